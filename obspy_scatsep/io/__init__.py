@@ -1,0 +1,1 @@
+"""What users type and save: times, tables, and files that say what they are."""
