@@ -1,0 +1,1 @@
+"""Wavelet scattering covariances, and the separation and synthesis built on them (Siahkoohi et al.)."""
