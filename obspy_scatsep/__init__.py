@@ -10,7 +10,7 @@ from . import methods
 from ._version import __version__
 
 if TYPE_CHECKING:
-    from . import insight, synthetic
+    from . import batch, insight, synthetic
     from .clustering.clusterer import Clusterer
     from .clustering.features import features
     from .clustering.labels import Labels, read_labels
@@ -42,7 +42,7 @@ _HOMES = {
     "SkippedWarning": "waveforms",
 }
 __all__ = [
-    "Clusterer", "Glitches", "Labels", "Prior", "SkippedWarning", "Sources", "__version__", "deglitch", "detick",
+    "Clusterer", "Glitches", "Labels", "Prior", "SkippedWarning", "Sources", "__version__", "batch", "deglitch", "detick",
     "example_stream", "features", "find_glitches", "insight", "read_glitches", "read_labels", "separate",
     "synthetic", "unmix",
 ]  # fmt: skip

@@ -5,6 +5,6 @@ from typing import Any
 from tqdm import tqdm
 
 
-def progress(description: str, total: float, unit: str = "samples") -> "tqdm[Any]":
+def progress(description: str, total: float | None, unit: str = "samples") -> "tqdm[Any]":
     """Give a bar to use in a ``with`` block."""
-    return tqdm(desc=description, total=total, unit=f" {unit}", unit_scale=total > 9999, disable=None, delay=1, leave=False)
+    return tqdm(desc=description, total=total, unit=f" {unit}", unit_scale=unit == "samples", disable=None, delay=1, leave=False)

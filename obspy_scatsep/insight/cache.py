@@ -1,6 +1,5 @@
 """An SDS folder of whole days, each with a checksum that vouches for it."""
 
-import hashlib
 import os
 import warnings
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import platformdirs
 from obspy import Stream, UTCDateTime
 
-from ..io.files import FilePath, atomic, read_waveforms, write_waveforms
+from ..io.files import FilePath, atomic, checksum, read_waveforms, write_waveforms
 from ..io.sds import sds_path
 
 _EMPTY = "no data"
@@ -31,7 +30,7 @@ class Cache:
         if not path.exists():
             return Stream() if seal.exists() and seal.read_bytes() == _EMPTY.encode() else None
         if seal.exists():
-            return read_waveforms(path) if seal.read_bytes() == _checksum(path).encode() else None
+            return read_waveforms(path) if seal.read_bytes() == checksum(path).encode() else None
         # Somebody else's file serves if it has every sample asked for.
         try:
             with warnings.catch_warnings():
@@ -51,8 +50,4 @@ class Cache:
         if stream:
             write_waveforms(stream, path)
         with atomic(seal) as temporary:
-            temporary.write_text(_checksum(path) if stream else _EMPTY)
-
-
-def _checksum(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+            temporary.write_text(checksum(path) if stream else _EMPTY)

@@ -3,17 +3,17 @@
 import re
 from typing import Any
 
-import obspy
 from obspy import Inventory, Stream, UTCDateTime
 
-from ..io.files import FilePath, atomic
-from ..io.sds import DAY, cut, days
+from ..io.files import FilePath, atomic, read_inventory
+from ..io.sds import DAY, days
 from ..io.times import Time, as_time
 from ..progress import progress
 from ..waveforms.channel import DRIFT
 from .cache import Cache
 from .clock import sol_start
-from .service import Service, extend
+from .service import Service
+from ..waveforms.splicing import cut, extend
 
 _FIRST, _LAST = UTCDateTime("2018-12-20"), UTCDateTime("2023-01-01")
 _CONJUNCTION = UTCDateTime("2019-08-28"), UTCDateTime("2019-09-19")
@@ -101,9 +101,8 @@ def fetch_inventory(
     for seed_id in ids:
         path = Cache(cache).root / "inventory" / f"{seed_id}.xml"
         try:
-            with path.open("rb") as file:
-                epochs = obspy.read_inventory(file, format="STATIONXML")
-        except (OSError, SyntaxError):
+            epochs = read_inventory(path)
+        except (OSError, ValueError):
             query = dict(zip(("network", "station", "location", "channel"), seed_id.split("."), strict=True))
             if not (epochs := service.ask(lambda c: c.get_stations(level="response", **query))):  # noqa: B023
                 continue

@@ -32,16 +32,16 @@ def to_zne(stream: Stream, inventory: Inventory | None = None) -> Stream:
             layout.skip(block, f"has the components {block.components}, where three are needed")
             continue
         axes = axes_of(block, inventory)
-        samples, stats = block.samples(), layout.stream.select(id=block.ids[0])[0].stats
-        history = list(stats.get("processing", []))
+        samples, history = block.samples(), layout.history(block)
+        network, station, location, channel = block.sensor.split(".")
         corrected = np.abs(samples).max() < 1 or any("remove_response" in s or "remove_sens" in s for s in history)
         gains = np.ones(3) if corrected else np.array([axis.gain for axis in axes])
         zne = np.linalg.solve(directions(axes), samples * (gains.mean() / gains)[:, None])
         starts = [max(anchor.position, 0) for anchor in block.clock.anchors]
         for letter, row in zip("ZNE", zne, strict=True):
             for start, data in zip(starts, np.split(row, starts[1:]), strict=True):
-                header = {key: stats[key] for key in ("network", "station", "location", "sampling_rate")}
-                header |= {"channel": stats.channel[:-1] + letter, "processing": [*history, "to_zne: rotate"]}
+                header = {"network": network, "station": station, "location": location, "sampling_rate": block.rate}
+                header |= {"channel": channel[:-1] + letter, "processing": [*history, "to_zne: rotate"]}
                 rotated += Trace(data, header | {"starttime": UTCDateTime(ns=block.clock.time(start))})
     layout.conclude("to_zne", rotated)
     return rotated

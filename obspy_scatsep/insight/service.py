@@ -5,15 +5,14 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numpy as np
-from obspy import Stream, Trace, UTCDateTime
+from obspy import Stream, UTCDateTime
 from obspy.clients.fdsn import Client, header
 
-from ..waveforms.channel import DRIFT
+from ..waveforms.splicing import extend
 
 T = TypeVar("T")
 
-DATA_CENTRES = ("https://service.earthscope.org", "IPGP")
+DATA_CENTRES = ("EARTHSCOPE" if "EARTHSCOPE" in header.URL_MAPPINGS else "IRIS", "IPGP")
 PAUSES = (1.0, 4.0, 15.0)  # s before each retry
 TIMEOUT = 60.0  # s
 _SHORTEST = 60.0  # s; a refusal to send even this much is final
@@ -81,35 +80,3 @@ def _may_pass(error: Exception) -> bool:
     """Tell a fault that a retry may cure, a garbled answer among them, from a request that is wrong."""
     final = header.FDSNBadRequestException, header.FDSNForbiddenException, header.FDSNUnauthorizedException
     return not isinstance(error, (*final, AttributeError)) and "HTTP code: 404" not in str(error)
-
-
-def extend(stream: Stream, part: Stream) -> bool:
-    """Add a later part of one channel to a Stream, less the samples that they share.
-
-    The shared samples are found by value: the lander's clock drifts by a few samples
-    a day against a Trace's nominal times, so cutting by time would lose real ones.
-    """
-    held = sum(map(len, stream))
-    for trace in sorted(part, key=lambda trace: trace.stats.starttime):
-        shared = _shared(stream[-1], trace) if stream else 0
-        if shared == len(trace):
-            continue
-        last, start = stream[-1] if stream else None, trace.stats.starttime + shared * trace.stats.delta
-        if last and last.stats.delta == trace.stats.delta and abs(start - last.stats.endtime - last.stats.delta) < 1e-3:
-            last.data = np.concatenate([last.data, trace.data[shared:]])
-        else:
-            trace.data, trace.stats.starttime = trace.data[shared:], start
-            stream += trace
-    return sum(map(len, stream)) > held
-
-
-def _shared(earlier: Trace, later: Trace) -> int:
-    rate = earlier.stats.sampling_rate
-    expected = round((earlier.stats.endtime - later.stats.starttime) * rate) + 1
-    reach = round(DRIFT * rate)
-    for overlap in sorted(range(expected - reach, expected + reach + 1), key=lambda n: abs(n - expected)):
-        count = min(overlap, len(later))
-        convincing = count >= 3 or (count > 0 and overlap == expected)
-        if convincing and overlap <= len(earlier) and np.array_equal(earlier.data[-overlap:][:count], later.data[:count]):
-            return count
-    return 0

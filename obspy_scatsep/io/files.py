@@ -1,10 +1,11 @@
 """Atomic writing, waveform files, and array files that state their kind and version."""
 
 import glob
+import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from safetensors import SafetensorError, safe_open
 from .._version import __version__
 
 FilePath = str | os.PathLike[str]
-FORMAT_VERSIONS = {"model": 1, "prior": 1, "labels": 1, "autoencoder": 1, "features": 1}
+FORMAT_VERSIONS = {"model": 1, "prior": 1, "labels": 1, "autoencoder": 1, "features": 1, "checkpoint": 1}
 
 
 @contextmanager
@@ -34,15 +35,35 @@ def atomic(path: FilePath) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def read_waveforms(path: FilePath, **options: Any) -> obspy.Stream:
-    """Read one file in any format that ObsPy knows, whatever characters its name holds."""
+def existing(path: FilePath) -> Path:
+    """Give the path of a file that is there."""
     path = Path(path).expanduser()
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}.")
+    return path
+
+
+def checksum(path: FilePath) -> str:
+    """Give a file's SHA-256."""
+    return hashlib.sha256(existing(path).read_bytes()).hexdigest()
+
+
+def _read(reader: Callable[..., Any], path: FilePath, kind: str, **options: Any) -> Any:
+    pattern = glob.escape(str(existing(path)))
     try:
-        return obspy.read(glob.escape(str(path)), **options)
+        return reader(pattern, **options)
     except Exception as error:  # ObsPy's readers raise bare Exception
-        raise ValueError(f"{path} is damaged, or not a waveform file: {error}") from error
+        raise ValueError(f"{path} is damaged, or not {kind} file: {error}") from error
+
+
+def read_waveforms(path: FilePath, **options: Any) -> obspy.Stream:
+    """Read one file in any format that ObsPy knows, whatever characters its name holds."""
+    return _read(obspy.read, path, "a waveform", **options)
+
+
+def read_inventory(path: FilePath) -> obspy.Inventory:
+    """Read one file of station metadata."""
+    return _read(obspy.read_inventory, path, "an inventory")
 
 
 def write_waveforms(stream: obspy.Stream, path: FilePath) -> None:
@@ -61,11 +82,8 @@ def save_arrays(path: FilePath, kind: str, arrays: dict[str, NDArray], settings:
 
 def load_arrays(path: FilePath, kind: str) -> tuple[dict[str, NDArray], dict[str, Any]]:
     """Read what `save_arrays` wrote. No code in the file is ever run."""
-    path = Path(path).expanduser()
-    if not path.is_file():
-        raise FileNotFoundError(f"There is no file {path}.")
     try:
-        with safe_open(path, "numpy") as file:
+        with safe_open(existing(path), "numpy") as file:
             header = json.loads((file.metadata() or {})["obspy_scatsep"])
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, KeyError, ValueError) as error:

@@ -2,8 +2,9 @@
 
 import csv
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,22 @@ def write_table(table: pd.DataFrame, path: FilePath) -> None:
     """Write CSV atomically, with times in ISO form and text in quotes."""
     with atomic(path) as temporary:
         table.to_csv(temporary, index=False, date_format="%Y-%m-%dT%H:%M:%S.%fZ", quoting=csv.QUOTE_NONNUMERIC)
+
+
+def join_tables(parts: list[Path], path: FilePath) -> None:
+    """Write several tables as one with all their columns, a row at a time."""
+
+    def rows(part: Path) -> Iterator[list[str]]:
+        with part.open(encoding="utf-8", newline="") as file:
+            yield from csv.reader(file)
+
+    headers = sorted((next(rows(part)) for part in parts), key=len, reverse=True)
+    with atomic(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(dict.fromkeys(chain(*headers))), quoting=csv.QUOTE_ALL)
+        writer.writeheader()
+        for lines in map(rows, parts):
+            header = next(lines)
+            writer.writerows(dict(zip(header, line, strict=True)) for line in lines)
 
 
 def read_table(path: FilePath, types: Mapping[str, str], required: Collection[str]) -> pd.DataFrame:

@@ -131,13 +131,23 @@ class Layout:
                 sensors[sensor(trace.id), nominal_rate(trace.stats.sampling_rate)][trace.id][i] = trace
             else:
                 self.skipped.add(trace.id, trace.stats.starttime.ns, trace.stats.endtime.ns, "not a seismometer")
-        self.runs: list[Run] = []
+        self._runs: list[Run] = []
         self.blocks: list[Block] = []
         for (_, rate), channels in sorted(sensors.items()):
             ids = sorted(channels, key=str.upper)
             runs = [run for i in ids for run in Channel(channels[i], rate, self.skipped).runs()]
-            self.runs += runs
+            self._runs += runs
             self.blocks += _align(runs)
+
+    def channel_blocks(self) -> list[Block]:
+        """Give blocks of one component each, which another component's gaps do not cut."""
+        return [Block([run]) for run in self._runs]
+
+    def history(self, block: Block) -> list[str]:
+        """Give the ``stats.processing`` of a block's first samples."""
+        run = block.runs[0]
+        number, _, _ = next(run.channel.targets(run.position, 1))
+        return list(self.stream[number].stats.get("processing", []))
 
     def skip(self, block: Block, reason: str) -> None:
         """Report a block as left alone."""

@@ -90,3 +90,27 @@ def as_real(coefficients: Tensor, octaves: int) -> Tensor:
 def take(x: Tensor, index: Tensor) -> Tensor:
     """Give ``x[..., index]``, several times faster."""
     return x.gather(-1, index.expand(*x.shape[:-1], -1))
+
+
+@cache
+def _positive(octaves: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    entries = table(octaves)
+    always = [e.family in ("sparsity", "power") or (e.family == "envelope" and e.bands[0] == e.bands[1]) for e in entries]
+    mask = torch.tensor(always + [False] * sum(e.is_complex for e in entries), device=device)
+    return mask, torch.nonzero(mask)[:, 0]
+
+
+def tamed(coefficients: Tensor, octaves: int) -> Tensor:
+    """Give `as_real` without its heavy tails: the logarithm of what is positive, and the rest squashed."""
+    values, (_, positive) = as_real(coefficients, octaves), _positive(octaves, coefficients.device)
+    logs = (take(values, positive).clamp(min=0) + 1e-35).log()
+    return (values / (1 + values.abs())).scatter(-1, positive.expand_as(logs), logs)
+
+
+def untamed(values: Tensor, octaves: int) -> Tensor:
+    """Undo `tamed`."""
+    squashed = values.clamp(-0.99, 0.99)
+    real = torch.where(_positive(octaves, values.device)[0], values.exp(), squashed / (1 - squashed.abs()))
+    count, where = len(table(octaves)), _indices(octaves, values.device).imaginary
+    imaginary = torch.zeros_like(real[..., :count]).index_copy(-1, where, real[..., count:])
+    return torch.complex(real[..., :count], imaginary)

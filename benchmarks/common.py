@@ -1,0 +1,99 @@
+"""What the benchmarks share: the real data, the yardstick, and the manual's figures."""
+
+import importlib
+import os
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+import matplotlib.pyplot as plt
+import numpy as np
+import obspy
+import pandas as pd
+import torch
+from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
+
+import obspy_scatsep as scs
+
+FIGURES = Path(__file__).resolve().parent.parent / "docs" / "figures"
+warnings.simplefilter("ignore", scs.SkippedWarning)
+
+
+def data() -> Path:
+    if "SCATSEP_DATA" not in os.environ:
+        raise SystemExit("Set SCATSEP_DATA to the folder of reference data; docs/benchmarks.md describes it.")
+    return Path(os.environ["SCATSEP_DATA"])
+
+
+def scorer(name: str) -> ModuleType:
+    """Import glitch_bench or label_bench, which lie beside the data."""
+    sys.dont_write_bytecode = True
+    sys.path.append(str(data().parent / "bench"))
+    return importlib.import_module(name)
+
+
+def days(*numbers: int, channel: str = "BH?") -> obspy.Stream:
+    return sum((obspy.read(data() / f"sds/2019/XB/ELYSE/{channel}.D/*.{n}") for n in numbers), obspy.Stream())
+
+
+def one_thread() -> None:
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+
+
+def cpu_time(work: Callable[[], object], repeats: int = 1) -> float:
+    """The shortest of some runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+@cache
+def yardstick() -> float:
+    """Y: the CPU seconds that scatseisnet takes for one window of 65,536 samples, on one thread."""
+    from scatseisnet import ScatteringNetwork
+
+    one_thread()
+    layer = {"octaves": 8, "resolution": 1, "quality": 1}
+    network = ScatteringNetwork(layer, layer, bins=65536, sampling_rate=20)
+    window = np.random.default_rng(0).normal(size=(1, 65536))
+    return cpu_time(lambda: network.transform(window, reduce_type=np.mean), 8)
+
+
+def decibels(signal: np.ndarray, error: np.ndarray) -> float:
+    return float(10 * np.log10(np.sum(signal**2) / (np.sum(error**2) + 1e-300)))
+
+
+def samples(stream: obspy.Stream) -> np.ndarray:
+    return np.array([trace.data for trace in stream], dtype=float)
+
+
+def like(stream: obspy.Stream, values: np.ndarray) -> obspy.Stream:
+    """A copy of a Stream with other samples."""
+    return obspy.Stream([obspy.Trace(row, t.stats.copy()) for row, t in zip(values, stream, strict=True)])
+
+
+def show(heading: str, table: pd.DataFrame, digits: int = 2) -> None:
+    print(f"\n## {heading}\n\n{table.round(digits).to_string()}", flush=True)
+
+
+def save(figure: Figure, name: str) -> None:
+    FIGURES.mkdir(parents=True, exist_ok=True)
+    figure.savefig(FIGURES / f"{name}.png", dpi=80)
+    plt.close(figure)
+
+
+def mean_wind(windows: pd.DataFrame) -> np.ndarray:
+    """The measured wind speed in each window, where there is one."""
+    wind = days(155, 156, 157, channel="VWS")
+    speed = pd.concat([pd.Series(trace.data, trace.times("timestamp")) for trace in wind]).sort_index()
+    inside = [speed.loc[a.timestamp() : b.timestamp()] for a, b in zip(windows.starttime, windows.endtime, strict=True)]
+    return np.array([values.mean() if len(values) > 4 else np.nan for values in inside])

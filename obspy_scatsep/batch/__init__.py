@@ -1,0 +1,6 @@
+"""Deglitching and labelling whole archives, a day at a time, on local processes or on Dask."""
+
+from .archive import Archive
+from .running import Report, deglitch, label
+
+__all__ = ["Archive", "Report", "deglitch", "label"]

@@ -1,0 +1,1 @@
+"""Labelling time windows at several scales."""

@@ -1,0 +1,64 @@
+"""Removing the tick that InSight's electronics add every second."""
+
+from collections import defaultdict
+
+from .engines import tick
+from .waveforms import Block, Layout, Output, Waveforms
+
+_ALONE = 300  # s; a shorter stretch borrows the tick of the channel's best one
+
+
+def detick(stream: Waveforms) -> Waveforms:
+    """Give a copy of a record without its one-second tick. ``stream.detick()`` works in place.
+
+    The tick is stacked over about two hours and subtracted. Nothing is filtered, so ground
+    motion at 1, 2, 3... Hz stays.
+
+    Examples
+    --------
+    >>> raw = scs.example_stream()
+    >>> tick = raw[1].data - scs.detick(raw)[1].data
+    >>> bool(abs(tick[:20] - tick[20:40]).max() < 0.01 * tick.std())
+    True
+    """
+    return _without_tick(stream).new("detick()")
+
+
+def detick_in_place(stream: Waveforms) -> Waveforms:
+    """Remove the tick from a Stream or Trace, and return it."""
+    return _without_tick(stream).commit(stream, "detick()")
+
+
+def _without_tick(stream: Waveforms) -> Output:
+    layout = Layout(stream)
+    channels: dict[tuple[str, int], list[Block]] = defaultdict(list)
+    for block in layout.channel_blocks():
+        if block.rate < 2 or block.rate % 1:
+            layout.skip(block, f"a second is no whole number of two or more samples at {block.rate:g} Hz")
+        elif layout.long_enough(block, int(tick.CELL * block.rate)):
+            # The tick's phase may or may not follow a correction of the clock.
+            cuts = [0]
+            for anchor in block.clock.anchors:
+                if cuts[-1] + _ALONE * block.rate <= anchor.position <= len(block) - _ALONE * block.rate:
+                    cuts.append(anchor.position)
+            channels[block.ids[0], int(block.rate)] += map(block.cut, cuts, [*cuts[1:], len(block)])
+
+    output, done = Output(layout), False
+    for (_, rate), blocks in channels.items():
+        measured = [tick.measure(block.samples()[0], rate) for block in blocks]
+        best = max(range(len(blocks)), key=lambda i: (len(blocks[i]) >= _ALONE * rate, measured[i].weights.sum()))
+        for block, cells in zip(blocks, measured, strict=True):
+            if len(block) >= _ALONE * rate:
+                amplitudes = tick.stack(cells)
+            elif len(blocks[best]) < _ALONE * rate:
+                layout.long_enough(block, _ALONE * rate)
+                continue
+            elif (borrowed := tick.aligned(measured[best].mean().values[0], cells)) is None:
+                layout.skip(block, "too short or noisy to show the tick's phase")
+                continue
+            else:
+                amplitudes = borrowed
+            output.add(block, 0, -tick.waveform(amplitudes, rate, len(block))[None])
+            done = True
+    layout.conclude("detick", done)
+    return output

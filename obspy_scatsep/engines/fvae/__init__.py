@@ -1,0 +1,1 @@
+"""The factorial Gaussian-mixture variational autoencoder (fVAE), and what it is fed."""

@@ -1,0 +1,1 @@
+"""Detecting, fitting and judging steps in acceleration seen through a seismometer."""

@@ -1,0 +1,87 @@
+"""Windows of a record, and the noise that surrounds them."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from ..bands import robust_mean
+from .template import Template
+
+NEIGHBOURS = 6  # windows on each side that tell the background
+
+
+class Record:
+    """Gap-free samples from which glitches are subtracted as they are found, in place.
+
+    Windows for the background lie on a grid counted from `origin`, the number of the first sample
+    on a clock shared by all records, so a result hardly depends on where a record starts.
+    """
+
+    def __init__(self, samples: NDArray, template: Template, origin: int) -> None:
+        self.samples = samples
+        self.template = template
+        self.length = samples.shape[1]
+        self.hop = template.n // 2
+        self._first = -(origin % self.hop) - self.hop
+        self._covariances: dict[int, NDArray] = {}
+        self._taper = _taper(template.n, template.n // 10)
+
+    def flat_part(self, start: int) -> tuple[int, int]:
+        """Give the samples of the window at `start` that its taper leaves as they are."""
+        low, high, edge = self._extent(start)
+        return low + edge, high - edge
+
+    def _extent(self, start: int) -> tuple[int, int, int]:
+        n = self.template.n
+        low, high = max(1 - start, 0), min(self.length - start, n)
+        return low, high, n // 10 if high - low == n else n // 32
+
+    def spectrum(self, start: int) -> NDArray:
+        """Give the (component, bin) spectrum of the differenced window that begins at `start`."""
+        n = self.template.n
+        low, high, edge = self._extent(start)
+        taper = self._taper if high - low == n else _taper(high - low, edge)
+        tapered = np.zeros((len(self.samples), n))
+        changes = np.diff(self.samples[:, start + low - 1 : start + high])
+        tapered[:, low:high] = (changes - (changes @ taper)[:, None] / taper.sum()) * taper
+        return fft.rfft(tapered)[:, : self.template.bands.size]
+
+    def grid(self, low: int, high: int) -> range:
+        """Give the starts of the grid's windows whose centres lie in [low, high)."""
+        first = low - self.hop
+        return range(first + (self._first - first) % self.hop, high - self.hop, self.hop)
+
+    def background(self, centre: int, hole: bool = False) -> NDArray:
+        """Give the (band, component, component) covariance of the noise around a sample.
+
+        With `hole`, the windows that hold the sample are left out if enough others exist.
+        """
+        reach = int((NEIGHBOURS + 0.5) * self.hop)
+        inset = min(self.hop // 2, (self.length - self.hop) // 2)
+        starts = self.grid(max(centre - reach, inset), min(centre + reach, self.length - inset))
+        apart = [start for start in starts if abs(start + self.hop - centre) > 0.8 * self.hop]
+        used = apart if hole and len(apart) >= 3 else starts
+        return robust_mean(np.array([self._covariance(start) for start in used]))
+
+    def _covariance(self, start: int) -> NDArray:
+        if start not in self._covariances:
+            low, high, _ = self._extent(start)
+            covariance = self.template.bands.covariance(self.spectrum(start))
+            self._covariances[start] = covariance * self.template.n / (high - low)
+        return self._covariances[start]
+
+    def subtract(self, start: int, waveform: NDArray) -> None:
+        """Take a waveform, which lies inside the record, out of it."""
+        stop = start + waveform.shape[1]
+        self.samples[:, start:stop] -= waveform
+        for stale in self.grid(start - self.hop - 1, stop + self.hop + 1):
+            self._covariances.pop(stale, None)
+
+    def forget(self) -> None:
+        """Free the memory that the background's windows take."""
+        self._covariances.clear()
+
+
+def _taper(n: int, edge: int) -> NDArray:
+    distance = np.minimum(np.arange(n), np.arange(n)[::-1]) + 0.5
+    return np.sin(np.pi / 2 * np.minimum(distance / edge, 1)) ** 2

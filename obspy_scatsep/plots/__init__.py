@@ -1,0 +1,1 @@
+"""Figures. Each function takes plain Streams, tables and arrays, and returns a Matplotlib figure."""
