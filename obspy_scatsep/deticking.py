@@ -5,8 +5,6 @@ from collections import defaultdict
 from .engines import tick
 from .waveforms import Block, Layout, Output, Waveforms
 
-_ALONE = 300  # s; a shorter stretch borrows the tick of the channel's best one
-
 
 def detick(stream: Waveforms) -> Waveforms:
     """Give a copy of a record without its one-second tick. ``stream.detick()`` works in place.
@@ -36,29 +34,20 @@ def _without_tick(stream: Waveforms) -> Output:
         if block.rate < 2 or block.rate % 1:
             layout.skip(block, f"a second is no whole number of two or more samples at {block.rate:g} Hz")
         elif layout.long_enough(block, int(tick.CELL * block.rate)):
-            # The tick's phase may or may not follow a correction of the clock.
-            cuts = [0]
-            for anchor in block.clock.anchors:
-                if cuts[-1] + _ALONE * block.rate <= anchor.position <= len(block) - _ALONE * block.rate:
-                    cuts.append(anchor.position)
-            channels[block.ids[0], int(block.rate)] += map(block.cut, cuts, [*cuts[1:], len(block)])
+            channels[block.ids[0], int(block.rate)].append(block)
 
     output, done = Output(layout), False
     for (_, rate), blocks in channels.items():
-        measured = [tick.measure(block.samples()[0], rate) for block in blocks]
-        best = max(range(len(blocks)), key=lambda i: (len(blocks[i]) >= _ALONE * rate, measured[i].weights.sum()))
-        for block, cells in zip(blocks, measured, strict=True):
-            if len(block) >= _ALONE * rate:
-                amplitudes = tick.stack(cells)
-            elif len(blocks[best]) < _ALONE * rate:
-                layout.long_enough(block, _ALONE * rate)
-                continue
-            elif (borrowed := tick.aligned(measured[best].mean().values[0], cells)) is None:
+        if sum(map(len, blocks)) < tick.ALONE * rate:
+            for block in blocks:
+                layout.long_enough(block, tick.ALONE * rate)
+            continue
+        stretches = [tick.measure(block.samples()[0], rate) for block in blocks]
+        for block, amplitudes in zip(blocks, tick.estimate(stretches), strict=True):
+            if amplitudes is None:
                 layout.skip(block, "too short or noisy to show the tick's phase")
-                continue
             else:
-                amplitudes = borrowed
-            output.add(block, 0, -tick.waveform(amplitudes, rate, len(block))[None])
-            done = True
+                output.add(block, 0, -tick.waveform(amplitudes, rate, len(block))[None])
+                done = True
     layout.conclude("detick", done)
     return output

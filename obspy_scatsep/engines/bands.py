@@ -4,9 +4,10 @@ from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
+from scipy import fft, sparse
 
 TOP = 0.85  # of the Nyquist frequency; above it an anti-alias filter leaves only rounding noise
+_TILE_COUNTS = np.sort(np.outer([4, 5, 6], 2 ** np.arange(1, 24)).ravel())  # few sizes make few FFT calls
 
 
 class Bands:
@@ -34,35 +35,35 @@ class Bands:
         self.weights[:, 0] = 0
         self.bins = self.weights.sum(axis=1)
         self.centres = np.array(centres) / n
+        self._averaging = sparse.csr_array(self.weights / self.bins[:, None])
+        self._spreading = sparse.csr_array(self.weights.T)
         self._lay_out_tiles()
 
     def _lay_out_tiles(self) -> None:
         supports = [np.flatnonzero(row) for row in self.weights]
-        self.tile_counts = np.array([max(8, 2 ** int(np.ceil(np.log2(len(s))))) for s in supports])
+        self.tile_counts = np.array([_TILE_COUNTS[_TILE_COUNTS >= len(s)][0] for s in supports])
         self.tile_band = np.repeat(np.arange(len(supports)), self.tile_counts)
         self._tile_bin = np.concatenate(
             [np.pad(s, (0, count - len(s))) for s, count in zip(supports, self.tile_counts, strict=True)]
         )
-        self._tile_gain = np.sqrt(self.weights[self.tile_band, self._tile_bin])
+        self._tile_gain = np.sqrt(self.weights[self.tile_band, self._tile_bin]).astype(complex)
         self.tile_time = np.concatenate([np.arange(count) / count for count in self.tile_counts])
         self._runs = [(count, count * len(list(run))) for count, run in groupby(self.tile_counts)]
 
     def covariance(self, spectra: NDArray) -> NDArray:
-        """Average (..., component, bin) spectra into (..., band, component, component) matrices."""
-        by_bin = np.ascontiguousarray(np.swapaxes(spectra[..., : self.size], -1, -2))
-        outer = by_bin[..., :, None] * by_bin[..., None, :].conj()
-        flat = outer.reshape(*outer.shape[:-2], -1).view(float)
-        means = (self.weights @ flat).view(complex) / self.bins[:, None]
-        return means.reshape(*means.shape[:-1], *outer.shape[-2:])
+        """Average (component, bin) spectra into (band, component, component) matrices."""
+        outer = np.ascontiguousarray((spectra[:, None] * spectra.conj()).reshape(-1, self.size).T)
+        return (self._averaging @ outer.view(float)).view(complex).reshape(-1, len(spectra), len(spectra))
 
     def spread(self, matrices: NDArray) -> NDArray:
         """Interpolate (band, component, component) matrices to (component, component, bin)."""
         flat = np.ascontiguousarray(matrices).reshape(len(matrices), -1).view(float)
-        return (self.weights.T @ flat).view(complex).T.reshape(*matrices.shape[1:], -1)
+        return (self._spreading @ flat).view(complex).T.copy().reshape(*matrices.shape[1:], -1)
 
     def tiles(self, spectra: NDArray) -> NDArray:
         """Spread (..., bin) spectra over time within each band. The energy is kept."""
-        tiles = spectra[..., self._tile_bin] * self._tile_gain
+        tiles = np.take(spectra, self._tile_bin, axis=-1)
+        tiles *= self._tile_gain
         start = 0
         for count, total in self._runs:
             run = tiles[..., start : start + total]
@@ -91,7 +92,9 @@ def robust_mean(covariances: NDArray) -> NDArray:
     return mean
 
 
-def matrix_power(covariance: NDArray, exponent: float) -> NDArray:
-    """Raise Hermitian matrices to a power."""
-    values, vectors = np.linalg.eigh(covariance)
-    return (vectors * values[..., None, :] ** exponent) @ np.swapaxes(vectors, -1, -2).conj()
+def apply(matrices: NDArray, vectors: NDArray) -> NDArray:
+    """Multiply (..., component, bin) vectors by (component, component, bin) matrices, bin by bin."""
+    result = matrices[:, 0] * vectors[..., :1, :]
+    for column in range(1, len(matrices)):
+        result += matrices[:, column] * vectors[..., column : column + 1, :]
+    return result

@@ -179,9 +179,23 @@ def _align(runs: list[Run]) -> Iterator[Block]:
         members = sorted(active)
         if not members or (end - start) * runs[members[0]].channel.rate < 0.5 * SECOND:
             continue
-        firsts = [max(round(runs[i].clock.position(start)), used[i]) for i in members]
-        lengths = [min(round(runs[i].clock.position(end)), runs[i].length) - a for i, a in zip(members, firsts, strict=True)]
-        if min(lengths) > 0:
-            for i, first in zip(members, firsts, strict=True):
-                used[i] = first + min(lengths)
-            yield Block([_cut(runs[i], first, min(lengths)) for i, first in zip(members, firsts, strict=True)])
+        for low, high in pairwise([start, *_slips([runs[i] for i in members], start, end), end]):
+            firsts = [max(round(runs[i].clock.position(low)), used[i]) for i in members]
+            stops = [min(round(runs[i].clock.position(high)), runs[i].length) for i in members]
+            if (length := min(stop - first for first, stop in zip(firsts, stops, strict=True))) > 0:
+                for i, first in zip(members, firsts, strict=True):
+                    used[i] = first + length
+                yield Block([_cut(runs[i], first, length) for i, first in zip(members, firsts, strict=True)])
+
+
+def _slips(runs: list[Run], start: int, end: int) -> Iterator[int]:
+    """Give the times at which one component gains or loses a sample against another for good."""
+
+    def offsets(time: int) -> NDArray:
+        return np.array([run.clock.position(time) for run in runs])
+
+    aligned = offsets(start)
+    for time in sorted(anchor.time for run in runs for anchor in run.clock.anchors if start < anchor.time < end):
+        if np.ptp((later := offsets(min(time + 60 * SECOND, end))) - aligned) > 0.75:
+            aligned = later
+            yield time

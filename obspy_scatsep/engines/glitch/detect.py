@@ -1,8 +1,11 @@
 """A matched filter for steps in acceleration, whitened by the surrounding noise."""
 
+from itertools import groupby
+
 import numpy as np
 from scipy import fft, ndimage
 
+from ..bands import apply
 from .template import ramp
 from .window import Record
 
@@ -13,17 +16,21 @@ def candidates(record: Record, low: int, high: int) -> list[tuple[float, int]]:
     """Give the significance and the sample of each peak of the matched filter in [low, high)."""
     t, quarter = record.template, record.hop // 2
     starts = record.grid(low - quarter, high + quarter)
-    shapes = np.array([ramp(t.s, 0), ramp(t.s, 2)])
+    shapes = ramp(t.s, np.array([0.0, 2.0]))
+    powers = np.abs(shapes.T) ** 2
     scores = np.zeros((len(starts), record.hop))
-    for score, start in zip(scores, starts, strict=True):
-        first, last = record.flat_part(start)
-        if last - first < t.n // 8:
-            continue
-        precision = 2 * t.bands.spread(np.linalg.inv(record.background(start + record.hop)))
-        matched = t.step.conj() * (precision * record.spectrum(start)).sum(axis=1)
-        outputs = t.n / 2 * fft.irfft(shapes.conj()[:, None] * matched, t.n)[..., quarter:-quarter]
-        grams = ((t.pairs * precision).real @ np.abs(shapes.T) ** 2).transpose(2, 0, 1)
-        score[:] = ((np.linalg.inv(grams) @ outputs) * outputs).sum(axis=1).max(axis=0)
+    # Two windows share a background, which changes slowly and costs more than the filter.
+    for _, pair in groupby(enumerate(starts), lambda item: (item[1] + record.origin) // t.n):
+        numbers, (start, *_) = zip(*pair, strict=True)
+        centre = start + record.hop + quarter * (-1) ** ((start + record.origin) // record.hop)
+        precision = 2 * t.bands.spread(np.linalg.inv(record.background(centre)))
+        inverses = np.linalg.inv(((t.pairs * precision).real.copy() @ powers).transpose(2, 0, 1))
+        for number in numbers:
+            first, last = record.flat_part(starts[number])
+            if last - first > t.n // 8:
+                matched = t.step.conj() * apply(precision, record.grid_spectrum(starts[number]))
+                outputs = t.n / 2 * fft.irfft(shapes.conj()[:, None] * matched, t.n)[..., quarter:-quarter]
+                scores[number] = ((inverses @ outputs) * outputs).sum(axis=1).max(axis=0)
     flat = scores.ravel()
     peaks = np.flatnonzero((flat > THRESHOLD**2) & (flat == ndimage.maximum_filter1d(flat, int(t.duration / 2 * t.rate))))
     samples = starts[0] + quarter + peaks

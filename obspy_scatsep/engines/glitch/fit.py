@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from .template import Template, ramp, step_and_spike
+from ..bands import apply
+from .template import Template, delay, ramp, step_and_spike
 
 RISES = (0.0, 0.8, 2.0)  # s; the starting values
 LONGEST_RISE = 5.0  # s
@@ -43,7 +44,7 @@ class Fit:
         self._matched = self._match(self.data)
 
     def _match(self, spectrum: NDArray) -> NDArray:
-        return (self._filter * spectrum).sum(axis=1)
+        return apply(self._filter, spectrum)
 
     def normal_equations(self, shapes: NDArray) -> tuple[NDArray, NDArray]:
         """Give the matrix and right-hand side for the amplitudes of (shape, bin) on each component."""
@@ -70,7 +71,7 @@ class Fit:
         """Move each event to its best onset nearby. A spike's match has a false peak every few samples."""
         parts = self.template.step * (np.swapaxes(self.amplitudes, 1, 2) @ self.shapes())
         for e, (onset, rise) in enumerate(zip(self.onsets, self.rises, strict=True)):
-            rises = (rise, *RISES)
+            rises = (rise, 0.0 if rise > 0.4 else 1.0)
             times, steps, spike = self._gains(self.residual + parts[e], rises, onset - 1, onset + 1)
             best, lag = np.unravel_index((steps + spike).argmax(), steps.shape)
             if abs(times[lag] - onset) > 0.5 / self.template.rate:
@@ -80,10 +81,10 @@ class Fit:
         """Give onsets, the (rise, onset) drop in chi-square from a step beside a spike, and the spike's own."""
         t, c = self.template, len(self.data)
         lags = np.arange(int(2 * low * t.rate), int(2 * high * t.rate) + 1)
-        shapes = np.array([t.s**2, *(ramp(t.s, rise) for rise in rises)])
+        shapes = np.concatenate([[t.s * t.s], ramp(t.s, np.array(rises))])
         matched = (shapes.conj()[:, None] * self._match(spectrum)).astype(np.complex64)
         outputs = t.n * fft.irfft(matched, 2 * t.n)[..., lags].astype(float)
-        own = (np.abs(shapes) ** 2 @ self._metric.real.T).reshape(-1, c, c)
+        own = ((shapes * shapes.conj()).view(float) @ self._metric.view(float).T).reshape(-1, c, c)
         mixed = ((shapes[1:] * shapes[0].conj()).view(float) @ self._metric.view(float).T).reshape(-1, c, c)
         spike_inverse = np.linalg.inv(own[0])
         spikes = spike_inverse @ outputs[0]
@@ -128,11 +129,11 @@ class Fit:
 
         motion = np.swapaxes(amplitudes, 1, 2) @ shapes  # (event, component, bin)
         longer = np.maximum(rises, 1e-3)[:, None]
-        by_rise = (shapes[:, 1] / s**2 * np.exp(-s * longer) - shapes[:, 0]) / longer
+        by_rise = (delay(s, onsets + longer[:, 0]) - shapes[:, 0]) * (1 / longer)
         by_rise[rises < 1e-3] = -s / 2 * shapes[rises < 1e-3, 0]
         slopes = np.stack([-s * motion, amplitudes[:, 0, :, None] * by_rise[:, None]], axis=1)
         slopes = slopes.reshape(2 * e, c, -1)
-        weighted = np.einsum("cdf,kdf->kcf", self._metric.reshape(c, c, -1), slopes)
+        weighted = apply(self._metric.reshape(c, c, -1), slopes)
         flat, flat_weighted = (np.ascontiguousarray(x).reshape(2 * e, -1).view(float) for x in (slopes, weighted))
         mixed = (flat_weighted.reshape(2 * e * c, -1) @ linear.view(float).T).reshape(2 * e, c, 2 * e)
         mixed = mixed.transpose(0, 2, 1).reshape(2 * e, -1)

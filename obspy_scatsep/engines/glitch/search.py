@@ -154,11 +154,12 @@ def _grow(fit: Fit, onset: float, rise: float, limits: tuple[float, float]) -> F
     for _ in range(_MOST_STEPS):
         grown = copy.copy(fit)
         grown.add(onset, rise)
-        grown.optimise(4)
-        for _ in range(2):
-            grown.update_noise()
-            grown.relocate()
-            grown.optimise()
+        grown.optimise(2)
+        grown.update_noise()
+        grown.optimise(2)
+        grown.update_noise()
+        grown.relocate()
+        grown.optimise()
         if (np.diff(np.sort(grown.onsets)) < CLOSEST).any():
             break
         fit = grown

@@ -8,8 +8,9 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
-from .template import step_and_spike
+from .template import delay, step_and_spike
 from .tiles import TiledFit
 
 _CREEP = np.array([0.4, 1.5, 4.0, 12.0, -0.5, -2.0])  # time constants in s; negative: before the step
@@ -20,9 +21,9 @@ _OTHER_AXES = (None, 0.002)  # what a glitch leaves on the axes beside its own; 
 
 
 def _departures(s: NDArray, onset: float, rise: float, rate: float) -> NDArray:
-    creep = np.exp(-s * rise / 2) / (1 + s * _CREEP[:, None])
-    ringing = s**2 * np.exp(-s * 1.15 * _RINGING[:, None] / rate)
-    return np.exp(-s * onset) * np.concatenate([creep, s[None], ringing])
+    creep = delay(s, rise / 2) / (1 + s * _CREEP[:, None])
+    ringing = s * s * delay(s, 1.15 * _RINGING / rate)
+    return delay(s, onset) * np.concatenate([creep, s[None], ringing])
 
 
 def _posterior(gram: NDArray, rhs: NDArray, spreads: NDArray) -> tuple[NDArray, NDArray]:
@@ -31,10 +32,11 @@ def _posterior(gram: NDArray, rhs: NDArray, spreads: NDArray) -> tuple[NDArray, 
     for i, spread in enumerate(spreads.reshape(len(spreads), -1)):
         used = np.flatnonzero(spread)
         scale = spread[used]
-        matrix = gram[np.ix_(used, used)] * np.outer(scale, scale) + np.eye(len(used))
-        solution = np.linalg.solve(matrix, scale * rhs[used])
+        matrix = gram[used][:, used] * np.outer(scale, scale)
+        matrix.flat[:: len(used) + 1] = matrix.diagonal() * (1 + 1e-12) + 1
+        factor, solution, _ = lapack.dposv(matrix, scale * rhs[used])
         means[i, used] = scale * solution
-        evidence[i] = (means[i] @ rhs - np.linalg.slogdet(matrix)[1]) / 2
+        evidence[i] = means[i] @ rhs / 2 - np.log(factor.diagonal()).sum()
     return means, evidence
 
 
@@ -49,7 +51,7 @@ def waveforms(tiled: TiledFit, events: NDArray) -> tuple[NDArray, NDArray]:
     sizes = np.linalg.norm(tiled.amplitudes, axis=2, keepdims=True)
     main = events[sizes[events, 0, 0].argmax()]
     timing = fit.onsets[main], fit.rises[main], t.rate
-    gram, rhs = tiled.normal_equations(np.concatenate([tiled.basis, tiled.tiles(_departures(t.s, *timing))]))
+    gram, rhs = tiled.normal_equations(np.concatenate([tiled.basis, tiled.tiles(_departures(t.s, *timing))], axis=1))
 
     plain = 0.7 * sizes * np.ones_like(tiled.amplitudes)
     k = plain.size
@@ -59,18 +61,16 @@ def waveforms(tiled: TiledFit, events: NDArray) -> tuple[NDArray, NDArray]:
         plain = options[(_posterior(gram[:k, :k], rhs[:k], options)[1] - np.arange(len(options))).argmax()]
 
     step, spreads = tiled.amplitudes[main, 0], []
-    for axes, creep, ringing in product(_directions(step), _CREEP_SIZES, _RINGING_SIZES):
+    creeping = np.r_[np.where(_CREEP > 0, 1, 0.3), np.zeros(1 + len(_RINGING))]
+    ringing = np.r_[np.zeros(len(_CREEP)), 0.3, 0.1 * t.spike_per_step * np.exp(-np.abs(_RINGING) / 4)]
+    weights = np.array([a * creeping + b * ringing for a, b in product(_CREEP_SIZES, _RINGING_SIZES)])
+    for axes in _directions(step):
         spread = plain.copy()
         spread[main] *= axes
-        weights = np.r_[
-            creep * np.where(_CREEP > 0, 1, 0.3),
-            ringing * 0.3,
-            ringing * 0.1 * t.spike_per_step * np.exp(-np.abs(_RINGING) / 4),
-        ]
-        size = np.hypot(step, 0.3 * sizes[main, 0] * axes)
-        spreads.append(np.r_[spread.ravel(), np.outer(weights, size).ravel()])
+        rich = weights[..., None] * np.hypot(step, 0.3 * sizes[main, 0] * axes)
+        spreads += list(np.c_[np.tile(spread.ravel(), (len(rich), 1)), rich.reshape(len(rich), -1)])
     means, evidence = _posterior(gram, rhs, np.array(spreads))
-    evidence[:: len(_CREEP_SIZES) * len(_RINGING_SIZES)] += 1  # the plain glitch is one model against many
+    evidence[:: len(weights)] += 1  # the plain glitch is one model against many
     odds = np.exp(evidence - evidence.max())
     mean = odds @ means / odds.sum()
 

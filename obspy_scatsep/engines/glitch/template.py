@@ -68,12 +68,22 @@ class Template:
         return fft.irfft(self._long_step * motion, 2 * self.n)
 
 
-def ramp(s: NDArray, rise: float) -> NDArray:
-    """Give the factor that draws a step out over `rise` seconds."""
-    return np.exp(-s * rise / 2) * np.sinc(s.imag * rise / (2 * np.pi))
+def delay(s: NDArray, seconds: NDArray | float) -> NDArray:
+    """Give exp(-s t) for each t. With `s` evenly spaced from zero, two short exponentials make the long one."""
+    phase = -(s[2] - s[1]) * np.asarray(seconds)[..., None]
+    coarse, fine = np.exp(phase * np.arange(0, len(s), 32)), np.exp(phase * np.arange(32))
+    return (coarse[..., None] * fine[..., None, :]).reshape(*phase.shape[:-1], -1)[..., : len(s)]
+
+
+def ramp(s: NDArray, rises: NDArray | float) -> NDArray:
+    """Give the factor that draws a step out over each of some rise times."""
+    rises = np.maximum(rises, 1e-5)
+    factor = (1 - delay(s, rises)) * (1 / s) * (1 / rises[..., None])
+    factor[..., 0] = 1
+    return factor
 
 
 def step_and_spike(s: NDArray, onsets: NDArray, rises: NDArray) -> NDArray:
     """Give (event, 2, bin) factors that turn a unit step at time zero into each event's two shapes."""
-    delays = np.exp(-onsets[:, None] * s)
-    return np.stack([delays * ramp(s, rises[:, None]), delays * s**2], axis=1)
+    delays = delay(s, onsets)
+    return np.stack([delays * ramp(s, rises), delays * (s * s)], axis=1)

@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from ..bands import apply
 from .fit import TRUST, Fit, safe_inverse
 from .template import Template
 
@@ -24,7 +25,7 @@ class _Smoother:
         self.cell = (bands.tile_time * _CELLS).round().astype(int) % _CELLS
         lag = (bands.tile_time[:, None] - np.arange(_CELLS) / _CELLS + 0.5) % 1 - 0.5
         width = np.maximum(_SMOOTHING / _CELLS, 0.5 / bands.bins)[bands.tile_band, None]
-        self._in_time = np.split(np.exp(-0.5 * (lag / width) ** 2), self.starts[1:])
+        self._in_time = np.split(np.exp(-0.5 * np.minimum(lag / width, 8) ** 2), self.starts[1:])
         number = np.arange(len(bands.bins))
         self._in_frequency = np.exp(-0.5 * (number[:, None] - number) ** 2)
         self.share = (bands.bins / bands.tile_counts)[bands.tile_band]
@@ -56,13 +57,15 @@ class TiledFit:
             self.amplitudes = (self.covariance @ self.rhs).reshape(fit.amplitudes.shape)
 
     def tiles(self, shapes: NDArray) -> NDArray:
-        """Give the (shape, component, tile) answer of the sensor to (shape, bin) shapes."""
-        return self.template.bands.tiles(shapes[:, None] * self.template.step)
+        """Give the (component, shape, tile) answer of the sensor to (shape, bin) shapes."""
+        return self.template.bands.tiles(self.template.step[:, None] * shapes)
 
     def model(self, events: NDArray | slice) -> NDArray:
         """Give the (component, tile) sum of some events."""
-        basis = self.basis.reshape(*self.amplitudes.shape, -1)
-        return (self.amplitudes[events, ..., None] * basis[events]).sum(axis=(0, 1))
+        amplitudes = np.zeros_like(self.amplitudes)
+        amplitudes[events] = self.amplitudes[events]
+        weights = amplitudes.reshape(-1, len(self.data)).T[:, None]
+        return (weights @ self.basis.view(float))[:, 0].view(complex)
 
     def residual(self) -> NDArray:
         """Give the (component, tile) data less all events."""
@@ -79,15 +82,14 @@ class TiledFit:
         self.precision = precision * (2 * self._weight)
 
     def normal_equations(self, basis: NDArray) -> tuple[NDArray, NDArray]:
-        """Give the matrix and right-hand side for the amplitudes of a (shape, component, tile) basis."""
-        k, c, _ = basis.shape
-        by_component = np.ascontiguousarray(basis.transpose(1, 0, 2))
+        """Give the matrix and right-hand side for the amplitudes of a (component, shape, tile) basis."""
+        c, k, _ = basis.shape
         gram = np.empty((k, c, k, c))
         for i, j in zip(*np.triu_indices(c), strict=True):
-            block = by_component[i].view(float) @ (self.precision[i, j] * by_component[j]).view(float).T
+            block = basis[i].view(float) @ (self.precision[i, j] * basis[j]).view(float).T
             gram[:, i, :, j], gram[:, j, :, i] = block, block.T
-        matched = (self.precision * self.data).sum(axis=1)
-        rhs = by_component.view(float) @ matched.view(float)[..., None]
+        matched = apply(self.precision, self.data)
+        rhs = basis.view(float) @ matched.view(float)[..., None]
         return gram.reshape(k * c, -1), rhs[..., 0].T.ravel()
 
     def significance(self, events: NDArray | list[int]) -> float:
@@ -128,4 +130,4 @@ def _per_tile(template: Template, matrices: NDArray) -> NDArray:
 
 
 def _energy(tiles: NDArray, precision: NDArray) -> NDArray:
-    return (tiles.conj() * (precision * tiles).sum(axis=1)).real.mean(axis=0)
+    return (tiles.conj() * apply(precision, tiles)).real.mean(axis=0)

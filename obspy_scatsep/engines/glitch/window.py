@@ -22,8 +22,9 @@ class Record:
         self.template = template
         self.length = samples.shape[1]
         self.hop = template.n // 2
-        self._first = -(origin % self.hop) - self.hop
+        self.origin = origin
         self._covariances: dict[int, NDArray] = {}
+        self._spectra: dict[int, NDArray] = {}
         self._taper = _taper(template.n, template.n // 10)
 
     def flat_part(self, start: int) -> tuple[int, int]:
@@ -49,13 +50,14 @@ class Record:
     def grid(self, low: int, high: int) -> range:
         """Give the starts of the grid's windows whose centres lie in [low, high)."""
         first = low - self.hop
-        return range(first + (self._first - first) % self.hop, high - self.hop, self.hop)
+        return range(first + (-self.origin - first) % self.hop, high - self.hop, self.hop)
 
     def background(self, centre: int, hole: bool = False) -> NDArray:
         """Give the (band, component, component) covariance of the noise around a sample.
 
         With `hole`, the windows that hold the sample are left out if enough others exist.
         """
+        centre = min(max(centre, 0), self.length)
         reach = int((NEIGHBOURS + 0.5) * self.hop)
         inset = min(self.hop // 2, (self.length - self.hop) // 2)
         starts = self.grid(max(centre - reach, inset), min(centre + reach, self.length - inset))
@@ -63,10 +65,16 @@ class Record:
         used = apart if hole and len(apart) >= 3 else starts
         return robust_mean(np.array([self._covariance(start) for start in used]))
 
+    def grid_spectrum(self, start: int) -> NDArray:
+        """Give `spectrum` for a window of the grid, which is kept until its samples change."""
+        if start not in self._spectra:
+            self._spectra[start] = self.spectrum(start)
+        return self._spectra[start]
+
     def _covariance(self, start: int) -> NDArray:
         if start not in self._covariances:
             low, high, _ = self._extent(start)
-            covariance = self.template.bands.covariance(self.spectrum(start))
+            covariance = self.template.bands.covariance(self.grid_spectrum(start))
             self._covariances[start] = covariance * self.template.n / (high - low)
         return self._covariances[start]
 
@@ -76,10 +84,12 @@ class Record:
         self.samples[:, start:stop] -= waveform
         for stale in self.grid(start - self.hop - 1, stop + self.hop + 1):
             self._covariances.pop(stale, None)
+            self._spectra.pop(stale, None)
 
     def forget(self) -> None:
         """Free the memory that the background's windows take."""
         self._covariances.clear()
+        self._spectra.clear()
 
 
 def _taper(n: int, edge: int) -> NDArray:
