@@ -122,11 +122,10 @@ class Search:
         position = int(np.clip(onset, 0, self.record.length))
         nothing = np.empty((len(step), 0))
         self.glitches.append(Glitch(onset, tiled.fit.rises[e], step, spike, max(significances), reduction, reason, position, nothing))
-        self.glitches[-1].dbg=dict(verdict.DEBUG)
 
     def _remove(self, tiled: TiledFit, chain: NDArray, start: int, reduction: float) -> None:
         t, fit = self.template, tiled.fit
-        counts, amplitudes = waveforms(tiled, chain)
+        counts, amplitudes, _ = waveforms(tiled, chain)
         onsets = fit.onsets[chain]
         # A small step beside a large one is part of its shape, not an entry of its own.
         sizes = np.linalg.norm(amplitudes[:, 0], axis=1)
@@ -146,7 +145,6 @@ class Search:
                     tiled.significance(chain[[i]]), reduction, verdict.GLITCH, position, waveform,
                 )
             )  # fmt: skip
-            self.glitches[-1].dbg=dict(verdict.DEBUG)
 
 
 def _grow(fit: Fit, onset: float, rise: float, limits: tuple[float, float]) -> Fit:

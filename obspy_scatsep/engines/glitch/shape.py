@@ -45,8 +45,8 @@ def _directions(step: NDArray) -> list[NDArray]:
     return [np.ones(len(step)) if rest is None else np.where(own, 1.4, rest) for rest in _OTHER_AXES]
 
 
-def waveforms(tiled: TiledFit, events: NDArray) -> tuple[NDArray, NDArray]:
-    """Give the (event, component, sample) counts and (event, 2, component) amplitudes of some events."""
+def waveforms(tiled: TiledFit, events: NDArray) -> tuple[NDArray, NDArray, float]:
+    """Give some events' (event, component, sample) counts, (event, 2, component) amplitudes and log evidence."""
     fit, t = tiled.fit, tiled.template
     sizes = np.linalg.norm(tiled.amplitudes, axis=2, keepdims=True)
     main = events[sizes[events, 0, 0].argmax()]
@@ -78,4 +78,4 @@ def waveforms(tiled: TiledFit, events: NDArray) -> tuple[NDArray, NDArray]:
     motion = np.swapaxes(amplitudes, 1, 2) @ step_and_spike(t.long_s, fit.onsets[events], fit.rises[events])
     motion[events == main] += rich.T @ _departures(t.long_s, *timing)
     amplitudes[events == main, 0] += rich[: len(_CREEP)].sum(axis=0)
-    return t.counts(motion), amplitudes
+    return t.counts(motion), amplitudes, float(evidence.max() + np.log(odds.mean()))

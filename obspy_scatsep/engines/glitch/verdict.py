@@ -63,6 +63,4 @@ def judge(tiled: TiledFit, chain: NDArray, min_significance: float) -> Verdict:
         POOR_FIT: reduction < _MIN_REDUCTION,
         BURST: significance < min_significance * min(shaking**0.7, 3),
     }
-    DEBUG.update(z=significance, v0=lasting, vr=reduction, hf=shaking, ratio=np.linalg.norm(steps.sum(axis=0))/sizes.sum(), cos=(steps @ steps.T / np.outer(sizes, sizes)).min(),zs=np.round(significances).tolist(),ons=np.round(onsets-main,1).tolist(),rises=tiled.fit.rises[chain].round(1).tolist(),amps=(sizes*1e11).round().tolist(),net=tiled.significance(chain),mf=excess.at(main,.15,1))
     return Verdict(next((reason for reason, failed in failures.items() if failed), GLITCH), reduction)
-DEBUG={}

@@ -1,0 +1,24 @@
+"""What the arrays of a separation must be."""
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+
+def finite(values: ArrayLike | Tensor, name: str) -> Tensor:
+    """Give a float64 tensor, refusing NaN, infinity and masked values."""
+    tensor = values.double() if isinstance(values, Tensor) else torch.tensor(np.ma.filled(np.ma.asarray(values, float), np.nan))
+    if not tensor.isfinite().all():
+        raise ValueError(f"The {name} hold values that are not finite.")
+    return tensor
+
+
+def spectra(values: ArrayLike | Tensor, name: str, signed: bool) -> Tensor:
+    """Give (spectrum, channel) rows of unit norm."""
+    rows = finite(values, name)
+    if rows.ndim != 2 or not rows.any(dim=1).all():
+        raise ValueError(f"The {name} must be the rows of a matrix, and none all zero.")
+    if not signed and (rows < 0).any():
+        raise ValueError(f"The {name} hold negative values, which no spectrum has.")
+    return rows / rows.norm(dim=1, keepdim=True)
