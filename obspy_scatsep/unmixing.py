@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import signal
 
 from .engines.gmca.spectrogram import Source, shares
-from .engines.gmca.survey import BLOCK, Survey
+from .engines.gmca.survey import BLOCK, Survey, calm_continuum
 from .insight.instrument import is_insight
 from .prior import Prior, PriorLike, as_prior
 from .progress import progress
@@ -34,7 +34,8 @@ class Sources(Mapping[str, Waveforms]):
     spectra : pandas.DataFrame
         Each source's mean power spectral density, by sensor and frequency, in the input's units squared per Hz.
     activations : pandas.DataFrame
-        Each source's power, by sensor and UTC time.
+        Each source's power by sensor and UTC time, above a 25th of the sampling rate (0.8 Hz at
+        20 Hz). Below that, glitches and drift would hide the rest.
     """
 
     def __init__(self, parts: dict[str, Waveforms], spectra: pd.DataFrame, activations: pd.DataFrame) -> None:
@@ -95,15 +96,17 @@ def unmix(stream: Waveforms, n_sources: int | None = None, *, examples: Mapping[
     spectra, activations = {}, []
     with progress("unmix", sum(map(len, blocks))) as bar:
         for block, lesson in zip(blocks, lessons, strict=True):
+            segments = (block.samples(start, start + len(fade)) for start, fade, _ in _segments(len(block)))
+            calmest = np.min([calm_continuum(_density(x, block.rate)[1][:, _BINS]) for x in segments], axis=0)
             for start, fade, core in _segments(len(block)):
-                waves, density = _split(block.samples(start, start + len(fade)), block, names, lesson)
+                waves, density = _split(block.samples(start, start + len(fade)), block, names, lesson, calmest)
                 for part, wave in zip(parts, waves, strict=True):
                     part.add(block, start, wave * fade)
                     rest.add(block, start, -wave * fade)
                 frames = np.arange(-(-core[0] // _HOP), -(-core[1] // _HOP))
                 times = pd.to_datetime([block.clock.time(start + frame * _HOP) for frame in frames], utc=True)
                 index = pd.MultiIndex.from_product([[block.sensor], times], names=["sensor", "time"])
-                activations.append(pd.DataFrame(density[..., frames].sum(axis=1).T * block.rate / _FRAME, index))
+                activations.append(pd.DataFrame(density[:, _FRAME // 25 :, frames].sum(axis=1).T * block.rate / _FRAME, index))
                 sums, count = spectra.get((block.sensor, block.rate), (0, 0))
                 spectra[block.sensor, block.rate] = sums + density[..., frames].sum(axis=2), count + len(frames)
                 bar.update(core[1] - core[0])
@@ -149,22 +152,23 @@ def _example_spectra(prior: Prior, block: Block) -> NDArray:
     return signal.welch(snippets, block.rate, nperseg=_FRAME, noverlap=_FRAME - _HOP, detrend="linear")[1].mean(axis=1)[:, _BINS]
 
 
-def _split(samples: NDArray, block: Block, names: list[str], lesson: dict[str, NDArray]) -> tuple[list[NDArray], NDArray]:
+def _split(samples: NDArray, block: Block, names: list[str], lesson: dict[str, NDArray], calmest: NDArray) -> tuple[list[NDArray], NDArray]:
     """Give the sources' samples, and their (source, bin, frame) power density with the background's last."""
     spectrum, power = _density(samples, block.rate)
     freqs = np.fft.rfftfreq(_FRAME, 1 / block.rate)[_BINS]
     rings = is_insight(block.sensor) & (freqs > _RESONANCE[0]) & (freqs < _RESONANCE[1])
-    survey = Survey(power[:, _BINS], no_lines=rings)
+    survey = Survey(power[:, _BINS], rings, calmest)
     bump = survey.floor / (1 + ((freqs - np.array([[2.35], [2.4], [2.45]])) / 0.12) ** 4) * rings
+    taught = {name: (spectra - 2 * survey.quiet).clip(min=0) for name, spectra in lesson.items()}
     standard = {
         "modes": lambda: Source(survey.lines, survey.unit, 6, survey.centres),
-        "wind": lambda: Source(survey.broadband, survey.unit, 3),
+        "wind": lambda: Source(survey.broadband_without(list(taught.values())), survey.unit, 3),
         "resonance": lambda: Source(bump, survey.unit, 2),
     }
     # Modes and wind are modelled even if not asked for, or the other sources would take their power.
     modelled = list(dict.fromkeys([*names, "modes", "wind"]))
     sources = [
-        Source((lesson[name] - 2 * survey.quiet).clip(min=0), survey.unit, 3) if name in lesson else standard.get(name, lambda: None)()
+        Source(taught[name], survey.unit, 3) if name in lesson else standard.get(name, lambda: None)()
         for name in modelled
     ]
     masks = np.zeros((len(names), *power.shape))

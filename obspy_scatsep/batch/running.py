@@ -13,7 +13,7 @@ from obspy import UTCDateTime
 from threadpoolctl import threadpool_limits
 
 from .._version import __version__
-from ..engines.glitch.verdict import MIN_SIGNIFICANCE
+from ..engines.glitch.verdict import MIN_SIGNIFICANCE, check_significance
 from ..io.files import FilePath, atomic, existing, read_inventory
 from ..io.tables import join_tables
 from ..io.times import Time
@@ -78,6 +78,7 @@ def deglitch(
         The address of a Dask scheduler, whose workers see the same paths.
     """
     path = None if inventory is None else existing(inventory).resolve()
+    check_significance(min_significance)
     if path:
         read_inventory(path)
     job = Deglitching(Path(output).expanduser().resolve(), path, {"refine": refine, "min_significance": min_significance})
@@ -102,14 +103,19 @@ def label(
 
     The other parameters are those of `deglitch` here and of `Clusterer.label`.
     """
+    from ..clustering.windows import Grid
+
     path = None if model is None else existing(model).resolve()
-    scales = load_model(path, "cpu").scales_
+    clusterer = load_model(path, "cpu")
+    scales = clusterer.scales_
+    Grid.of(clusterer.sampling_rate_, scales).hops(hop)  # refuses a bad hop once, not on every day
     job = Labelling(Path(output).expanduser().resolve(), path, hop, device, scales[-1] + 5 * scales[0])
     return _run(job, archive, archive.days(starttime, endtime), workers, scheduler)
 
 
 def _run(job: Job, archive: Archive, days: list[UTCDateTime], workers: int | None, scheduler: str | None) -> Report:
     report = Report()
+    job.output.mkdir(parents=True, exist_ok=True)
     with _executor(workers, scheduler, len(days)) as executor, progress(job.table, len(days), "days") as bar:
         futures = {executor.submit(job.run, archive.around(day, job.margin()), day): str(day.date) for day in days}
         try:

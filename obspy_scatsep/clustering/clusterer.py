@@ -321,7 +321,7 @@ class Clusterer:
         own = hours.reindex(pd.MultiIndex.from_frame(source[["scale", "cluster"]]), fill_value=0).sum()
         if not own.sum():
             raise ValueError(f"The record has no window of cluster {cluster!r} at {scale:g} s.")
-        overlap = np.minimum(hours.div(hours.sum(axis=1), axis=0), own / own.sum()).sum(axis=1)
+        overlap = hours.div(hours.sum(axis=1), axis=0).clip(upper=own / own.sum(), axis=1).sum(axis=1)
         table = table[table.scale < self.scales_[k]].join(
             pd.DataFrame({"overlap": overlap, "windows": hours.sum(axis=1)}), on=["scale", "cluster"], how="inner"
         )

@@ -1,5 +1,8 @@
 """Where tensors live, and how much work fits there at once."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 Device = str | torch.device | None
@@ -15,6 +18,17 @@ def choose(device: Device) -> torch.device:
     except (RuntimeError, AssertionError, ImportError) as error:
         raise ValueError(f"The device {device!r} is not available here. Try 'cpu' or 'cuda'.") from error
     return torch.device(device)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Make a result the same on any number of cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def batch_size(device: torch.device, bytes_each: float) -> int:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from obspy import Inventory, Stream, Trace
+from threadpoolctl import threadpool_limits
 
 from ..engines.glitch import verdict
 from ..engines.glitch.refine import Refiner
@@ -69,8 +70,7 @@ def find_glitches(
     """
     if times is not None and glitches is not None:
         raise ValueError("Give times= or glitches=, not both.")
-    if not min_significance >= 5:
-        raise ValueError(f"min_significance is {min_significance}, but noise alone reaches 5.")
+    verdict.check_significance(min_significance)
     # The catalogue keeps the record as it is now, whatever becomes of these Traces.
     traces = [_snapshot(trace) for trace in as_stream(stream)]
     layout = Layout(traces[0] if isinstance(stream, Trace) else Stream(traces))
@@ -79,7 +79,8 @@ def find_glitches(
 
     jobs = [(block, axes, given and given.snippets_for(block)) for block, axes in _fittable(layout, inventory)]
     found = []
-    with progress("deglitch", sum(len(job[0]) for job in jobs)) as bar:
+    # The matrices are too small to gain from threads, whose number would change the last digits.
+    with threadpool_limits(1), progress("deglitch", sum(len(job[0]) for job in jobs)) as bar:
         for block, axes, snippets in jobs:
             record = Record(block.samples(), _template(axes, block.rate), block.origin)
             samples = [] if pointed is None else pointed(block)

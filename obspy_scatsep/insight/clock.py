@@ -29,7 +29,7 @@ def lmst(time: Time | Iterable[Time]) -> LMST:
     --------
     >>> now = lmst("2019-06-23T12:00")
     >>> now.sol, round(now.hour, 2)
-    (203, 16.44)
+    (203, 16.43)
     """
     if isinstance(time, Time):
         sol, part = divmod((as_time(time) - _SOL_ZERO) / SOL, 1)

@@ -34,7 +34,8 @@ class Service:
             for pause in (*PAUSES, None):
                 try:
                     if isinstance(self._centres[0], str):
-                        self._centres[0] = Client(centre, timeout=TIMEOUT)
+                        # ObsPy would remember a half-failed discovery for the life of the process.
+                        self._centres[0] = Client(centre, timeout=TIMEOUT, _discover_services=False)
                     return request(self._centres[0])
                 except header.FDSNNoDataException:
                     return None

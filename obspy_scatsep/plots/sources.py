@@ -21,7 +21,7 @@ def plot_sources(spectra: pd.DataFrame, activations: pd.DataFrame) -> Figure:
             left.set(ylabel=name, xmargin=0, ylim=(total.quantile(0.15) / 300, 3 * total.max()))
             right.semilogy(times, power[name], linewidth=0.6)
     peak = activations.iloc[:, :-1].max(axis=None)
-    grid[0, 1].set(title="power", ylim=(peak / 1e6, 2 * max(peak, activations.iloc[:, -1].median())))
+    grid[0, 1].set(title="activation", ylim=(peak / 1e6, 2 * max(peak, activations.iloc[:, -1].median())))
     grid[0, 0].set_title("power spectral density (grey: all sources)")
     grid[-1, 0].set_xlabel("Hz")
     every = activations.index.get_level_values("time")

@@ -56,15 +56,16 @@ class Census(nn.Module):
         self.spectrum = torch.stack([power[rows].mean(dim=0) for rows in members])
         floor = 0.02 * torch.eye(power.shape[1], device=x.device) + 0.02 * torch.cov(power.T)
         self.precision = torch.linalg.inv(torch.stack([torch.cov(power[rows].T, correction=0) + floor for rows in members]))
-        self.farthest = 1.5 * self._distance(x).quantile(0.999)
+        self.farthest = 1.5 * self.distances(x).amin(dim=0).quantile(0.999)
 
-    def _distance(self, x: Tensor) -> Tensor:
+    def distances(self, x: Tensor) -> Tensor:
+        """Give the (cluster, window) squared Mahalanobis distances of the windows' spectra."""
         offsets = descriptors.log_power(x, self.octaves).flatten(1) - self.spectrum[:, None]
-        return (offsets @ self.precision * offsets).sum(dim=2).amin(dim=0)
+        return (offsets @ self.precision * offsets).sum(dim=2)
 
     def is_novel(self, x: Tensor) -> Tensor:
         """Tell the windows whose spectrum is further from every cluster than those of training were."""
-        return self._distance(x) > self.farthest
+        return self.distances(x).amin(dim=0) > self.farthest
 
     def quiet(self) -> list[int]:
         """Give the clusters without transients."""
@@ -107,7 +108,8 @@ class Model(nn.Module):
     def sample(self, scale: int, clusters: Tensor, generator: torch.Generator) -> Tensor:
         """Draw tamed (window, component, coefficient) covariances, one from each of some clusters.
 
-        Gaussians overlap, so each is the first of several draws that the encoder gives back to its cluster.
+        Gaussians overlap, and the decoder's noise is independent where real windows' is not. So of several
+        draws that the encoder gives back to the cluster, the one with the likeliest spectrum is kept.
         """
         draws, inputs = 16, self.inputs[scale]
         wanted = clusters.repeat_interleave(draws)
@@ -116,4 +118,5 @@ class Model(nn.Module):
         alone = x.new_full((len(x), len(self.inputs), *x.shape[1:]), torch.nan)
         alone[:, scale] = x
         own = self(alone)[scale].probabilities.gather(1, wanted[:, None]).reshape(-1, draws)
-        return x.unflatten(0, (-1, draws))[torch.arange(len(own)), own.clamp(max=0.7).argmax(dim=1)]
+        distance = self.census[scale].distances(x).gather(0, wanted[None]).reshape(-1, draws)
+        return x.unflatten(0, (-1, draws))[torch.arange(len(own)), (own.clamp(max=0.7) - 1e-4 * distance).argmax(dim=1)]

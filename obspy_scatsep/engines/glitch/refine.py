@@ -84,10 +84,12 @@ class Refiner:
 
         import torch  # slow to load, and many records need no refinement
 
+        from ..device import one_thread
         from ..scattering.separation import foregrounds
 
         x = self.record.samples[None, :, start : start + self.window]
-        change = foregrounds(x, snippets[None], ITERATIONS, torch.device("cpu"), mask)[0]
+        with one_thread():
+            change = foregrounds(x, snippets[None], ITERATIONS, torch.device("cpu"), mask)[0]
         # Bands that were like the background already would only gain invented noise.
         gain = np.interp(fft.rfftfreq(self.window), t.bands.centres, np.clip(1 - 2 / excess, 0, 1))
         change = fft.irfft(fft.rfft(change) * gain, self.window)[:, span] * mask[span]

@@ -88,9 +88,8 @@ class Search:
         self._settle(sample - 3 * t.rate, sample + 3 * t.rate)
         fit = Fit(t, self.record.spectrum(start), self.record.background(sample, hole=True))
         low, high = (edge / t.rate for edge in self.record.flat_part(start))
-        onset, rise, _ = fit.scan(centre - REACH, centre + REACH)
-        fit = _grow(fit, onset, rise, (low + 1, min(high, 0.8 * window)))
-        tiled = _prune(fit)
+        tiled = fit_window(fit, centre, (low + 1, min(high, 0.8 * window)))
+        fit = tiled.fit
 
         order = np.argsort(fit.onsets)
         for chain in np.split(order, np.flatnonzero(np.diff(fit.onsets[order]) > t.duration / 2) + 1):
@@ -147,6 +146,12 @@ class Search:
             )  # fmt: skip
 
 
+def fit_window(fit: Fit, near: float, limits: tuple[float, float]) -> TiledFit:
+    """Fit a step near a time, and whatever other steps lie between two limits."""
+    onset, rise, _ = fit.scan(near - REACH, near + REACH)
+    return _prune(_grow(fit, onset, rise, limits))
+
+
 def _grow(fit: Fit, onset: float, rise: float, limits: tuple[float, float]) -> Fit:
     """Add steps one at a time for as long as each is worth having."""
     for _ in range(_MOST_STEPS):
@@ -186,9 +191,9 @@ def _prune(fit: Fit) -> TiledFit:
 
 
 def _trim(waveform: NDArray, edge: int) -> tuple[int, NDArray]:
-    """Cut a waveform where it has sunk far below one count, and fade it out there."""
+    """Cut a waveform where it has sunk below the rounding of a count, and fade it out there."""
     size = np.abs(waveform).max(axis=0)
-    visible = np.flatnonzero(size >= min(0.1, 1e-3 * size.max()))
+    visible = np.flatnonzero(size >= min(0.25, 1e-3 * size.max()))
     low, high = max(visible[0] - edge, 0), min(visible[-1] + edge, len(size))
     distance = np.minimum(np.arange(high - low), np.arange(high - low)[::-1]) + 1
     return low, waveform[:, low:high] * np.sin(np.pi / 2 * np.minimum(distance / edge, 1)) ** 2

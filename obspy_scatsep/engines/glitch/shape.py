@@ -15,8 +15,8 @@ from .tiles import TiledFit
 
 _CREEP = np.array([0.4, 1.5, 4.0, 12.0, -0.5, -2.0])  # time constants in s; negative: before the step
 _RINGING = np.array([-3, -2, -1, 1, 2, 3, 4, 5, 6, 7, 8, 9])  # further spikes, in resolvable delays
-_CREEP_SIZES = (0, 0.03, 0.1, 0.3)  # of the step
-_RINGING_SIZES = (0, 0.1, 0.3, 1)  # of the glitch's peak
+_CREEP_SIZES = (0, 0.08, 0.2, 0.5)  # of the step
+_RINGING_SIZES = (0, 0.3, 1, 3)  # of a tenth of the glitch's peak
 _OTHER_AXES = (None, 0.002)  # what a glitch leaves on the axes beside its own; None: any direction
 
 
@@ -51,7 +51,7 @@ def waveforms(tiled: TiledFit, events: NDArray) -> tuple[NDArray, NDArray, float
     sizes = np.linalg.norm(tiled.amplitudes, axis=2, keepdims=True)
     main = events[sizes[events, 0, 0].argmax()]
     timing = fit.onsets[main], fit.rises[main], t.rate
-    gram, rhs = tiled.normal_equations(np.concatenate([tiled.basis, tiled.tiles(_departures(t.s, *timing))], axis=1))
+    gram, rhs = tiled.normal_equations(np.concatenate([tiled.basis, tiled.tiles(_departures(t.s, *timing))], axis=1), richer=True)
 
     plain = 0.7 * sizes * np.ones_like(tiled.amplitudes)
     k = plain.size
@@ -62,7 +62,7 @@ def waveforms(tiled: TiledFit, events: NDArray) -> tuple[NDArray, NDArray, float
 
     step, spreads = tiled.amplitudes[main, 0], []
     creeping = np.r_[np.where(_CREEP > 0, 1, 0.3), np.zeros(1 + len(_RINGING))]
-    ringing = np.r_[np.zeros(len(_CREEP)), 0.3, 0.1 * t.spike_per_step * np.exp(-np.abs(_RINGING) / 4)]
+    ringing = np.r_[np.zeros(len(_CREEP)), 0.08, 0.1 * t.spike_per_step * np.exp(-np.abs(_RINGING) / 4)]
     weights = np.array([a * creeping + b * ringing for a, b in product(_CREEP_SIZES, _RINGING_SIZES)])
     for axes in _directions(step):
         spread = plain.copy()

@@ -81,14 +81,19 @@ class TiledFit:
         self._weight = 1 / level[bands.tile_band, smooth.cell]
         self.precision = precision * (2 * self._weight)
 
-    def normal_equations(self, basis: NDArray) -> tuple[NDArray, NDArray]:
+    def lenient_precision(self) -> NDArray:
+        """Give the weights for a richer model, to which half of what stands out in the residual may belong."""
+        return self.precision * np.clip(1 / self._weight, 1, 2)
+
+    def normal_equations(self, basis: NDArray, richer: bool = False) -> tuple[NDArray, NDArray]:
         """Give the matrix and right-hand side for the amplitudes of a (component, shape, tile) basis."""
         c, k, _ = basis.shape
+        precision = self.lenient_precision() if richer else self.precision
         gram = np.empty((k, c, k, c))
         for i, j in zip(*np.triu_indices(c), strict=True):
-            block = basis[i].view(float) @ (self.precision[i, j] * basis[j]).view(float).T
+            block = basis[i].view(float) @ (precision[i, j] * basis[j]).view(float).T
             gram[:, i, :, j], gram[:, j, :, i] = block, block.T
-        matched = apply(self.precision, self.data)
+        matched = apply(precision, self.data)
         rhs = basis.view(float) @ matched.view(float)[..., None]
         return gram.reshape(k * c, -1), rhs[..., 0].T.ravel()
 

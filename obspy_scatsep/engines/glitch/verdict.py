@@ -28,6 +28,12 @@ class Verdict(NamedTuple):
     variance_reduction: float
 
 
+def check_significance(min_significance: float) -> None:
+    """Refuse a threshold at which noise would be removed."""
+    if not min_significance >= 5:
+        raise ValueError(f"min_significance is {min_significance}, but noise alone reaches 5.")
+
+
 def judge(tiled: TiledFit, chain: NDArray, min_significance: float) -> Verdict:
     """Weigh the events that `chain` numbers against ground motion."""
     t, onsets = tiled.template, tiled.fit.onsets[chain]

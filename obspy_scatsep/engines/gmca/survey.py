@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage, signal
+from scipy import ndimage, optimize, signal
 
 BLOCK = 48  # frames: five minutes at 20 Hz
 _WIDEST_LINE = 0.1  # of the Nyquist frequency; anything wider is continuum
@@ -14,6 +14,8 @@ _SHAPES = np.array(np.meshgrid(np.linspace(-1.5, 1.5, 13), np.geomspace(0.8, 6, 
 class Survey:
     """Typical (stretch, bin) spectra of a (component, bin, frame) spectrogram.
 
+    `calmest` is the `calm_continuum` of a longer record, below which steady wind is not taken for the floor.
+
     Attributes
     ----------
     centres : (stretch,)
@@ -24,7 +26,7 @@ class Survey:
         The usual continuum, the lowest, and the calm spectrum with its lines.
     """
 
-    def __init__(self, power: NDArray, no_lines: NDArray) -> None:
+    def __init__(self, power: NDArray, no_lines: NDArray, calmest: NDArray) -> None:
         pooled = power.mean(axis=0)
         starts = range(0, max(pooled.shape[1] - BLOCK // 2, 1), BLOCK // 3)
         self.centres = np.array(starts) + BLOCK / 2
@@ -40,10 +42,27 @@ class Survey:
         spectra = np.array(typical)
         allowed = ~no_lines & (np.arange(len(pooled)) > _LOWEST_LINE * len(pooled))
         self.lines, smooth = _decompose(spectra, allowed)
-        self.unit, self.floor = np.exp(np.log(smooth).mean(axis=0)), np.quantile(smooth, 0.05, axis=0)
+        self.unit, self.floor = np.exp(np.log(smooth).mean(axis=0)), np.minimum(np.quantile(smooth, 0.05, axis=0), 1.5 * calmest)
         self.quiet = np.quantile(spectra, 0.2, axis=0)
         gusts = (_decompose(np.array(loud), allowed, spectra)[1] - self.floor).clip(min=0.05 * self.floor)
         self.broadband = gusts[np.argsort(-np.log(gusts).mean(axis=1))[: len(gusts) // 2 + 1]]
+
+    def broadband_without(self, known: list[NDArray]) -> NDArray:
+        """Give the examples of gusts, less what sources with these (example, bin) spectra explain of them."""
+        if not known:
+            return self.broadband
+        others = np.array([spectra.mean(axis=0) for spectra in known])
+        slope = np.linspace(0, 1, len(self.unit))
+        basis = np.array([*others, slope * self.unit, (1 - slope) * self.unit])
+        parts = np.array([optimize.nnls((basis / gust).T, np.ones(len(gust)))[0][: len(others)] for gust in self.broadband])
+        left = self.broadband - parts @ others
+        return _continuum(np.where(parts @ others > left, self.unit * np.median(left / self.unit, axis=1, keepdims=True), left), 3).clip(min=0.05 * self.floor)
+
+
+def calm_continuum(power: NDArray) -> NDArray:
+    """Give the continuum of the calmest five minutes of a (component, bin, frame) spectrogram."""
+    stretches = np.array_split(power.mean(axis=0), max(power.shape[2] // BLOCK, 1), axis=1)
+    return _continuum(np.array([stretch.mean(axis=1) for stretch in stretches])).min(axis=0)
 
 
 def _continuum(spectra: NDArray, stiffness: int = 1) -> NDArray:

@@ -42,7 +42,9 @@ def foreground_of_record(
 
     Each window takes the `count` of the (N, component, sample) `prior` that are nearest to it in level.
     """
-    length, window = x.shape[1], prior.shape[-1]
+    window, pad = prior.shape[-1], prior.shape[-1] // 32  # a window's very ends are solved badly
+    x = np.pad(x, ((0, 0), (pad, pad)), mode="reflect")
+    length = x.shape[1]
     starts = np.linspace(0, length - window, -(-4 * (length - window) // (3 * window)) + 1).round().astype(int)
     distance = np.minimum(np.arange(window), np.arange(window)[::-1]) + 0.5
     fade = np.sin(np.pi / 2 * np.minimum(4 * distance / window, 1)) ** 2
@@ -57,5 +59,5 @@ def foreground_of_record(
         for start, part in zip(batch, parts, strict=True):
             total[:, start : start + window] += fade * part
             weight[start : start + window] += fade
-        advance(length * len(batch) / len(starts))
-    return total / weight
+        advance((length - 2 * pad) * len(batch) / len(starts))
+    return (total / weight)[:, pad:-pad]

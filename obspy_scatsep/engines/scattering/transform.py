@@ -44,7 +44,7 @@ class Scattering:
         order = [(j, a, b) for a in range(self.octaves + 1) for b in range(a + 1) for j in range(a + 1, self.octaves + 2)]
         entries = coefficients.entries(self.octaves)
         self._source = torch.tensor([order.index((j, max(a, b), min(a, b))) for j, a, b in entries], device=device)
-        signs = [[1, 0 if j > self.octaves else 1 if a <= b else -1] for j, a, b in entries]
+        signs = [[1, 0 if j > self.octaves else 1 if a < b else -1] for j, a, b in entries]
         self._signs = torch.tensor(signs, dtype=dtype, device=device)
 
     def first_layer(self, x: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,66 @@
+"""The glitch benchmark: real days with known added signals.
+
+    python benchmarks/glitches.py [--ablation]
+"""
+
+import sys
+import tempfile
+from argparse import Namespace
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
+from functools import partial
+from io import StringIO
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import obspy
+from common import one_thread, scorer
+
+import obspy_scatsep as scs
+
+bench = scorer("glitch_bench")
+
+
+def equation_10_alone(stream: obspy.Stream, sites: np.ndarray) -> obspy.Stream:
+    """The paper's method on every site, against the quiet cluster."""
+    prior, clean = scs.Clusterer.pretrained().prior(stream, cluster="quiet"), stream.copy()
+    for trace in clean:
+        trace.data = trace.data.astype(float)
+    for start in sites:
+        time = stream[0].stats.starttime + start / 20
+        background, _ = scs.separate(stream.slice(time, time + 99.95), prior, snippets=16, iterations=30)
+        for trace, part in zip(clean, background, strict=True):
+            trace.data[start : start + len(part)] = part.data
+    return clean
+
+
+METHODS = {
+    "deglitch()": lambda stream, _: scs.deglitch(stream),
+    "templates alone": lambda stream, _: scs.deglitch(stream, refine=False),
+    "equation 10 alone": equation_10_alone,
+}
+
+
+def run(case: tuple[int, int], folder: Path, method: str) -> Path:
+    one_thread()
+    path = folder / "{}_{}".format(*case)
+    with redirect_stdout(StringIO()):
+        if not path.exists():
+            bench.make(Namespace(case=path, day=case[0], seed=case[1], sds=bench.DATA / "sds"))
+        clean = METHODS[method](obspy.read(path / "mixture.mseed").sort(), np.load(path / "truth.npz")["sites"])
+        clean.write(path / "clean.mseed", format="MSEED", encoding="FLOAT64")
+        bench.score(Namespace(case=path, cleaned=path / "clean.mseed"))
+    return path
+
+
+def main(ablation: bool = False) -> None:
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor() as pool:
+        for method in list(METHODS)[: 3 if ablation else 1]:
+            cases = list(product((156, 174, 234), range(1 if method.startswith("equation") else 3)))
+            print(f"\n## {method}, {len(cases)} cases\n")
+            bench.report(list(pool.map(partial(run, folder=Path(folder), method=method), cases)))
+
+
+if __name__ == "__main__":
+    main("--ablation" in sys.argv)
