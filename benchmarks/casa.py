@@ -30,7 +30,9 @@ def mixture(rows: list[int], snr: float, seed: int, weakness: float = 1) -> tupl
     sources = unit(MAPS, (1, 2)) * np.array([1, weakness, weakness, weakness])[:, None, None]
     clean = np.tensordot(spectra, sources, 1)
     noise = np.random.default_rng(seed).normal(size=clean.shape)
-    return clean + noise * np.linalg.norm(clean) / np.linalg.norm(noise) * 10 ** (-snr / 20), Separation(spectra, sources)
+    return clean + noise * np.linalg.norm(clean) / np.linalg.norm(noise) * 10 ** (-snr / 20), Separation(
+        spectra, sources
+    )
 
 
 def nmf(x: np.ndarray) -> Separation:
@@ -83,7 +85,11 @@ def draw_rows(rng: np.random.Generator, likeness: float) -> list[int]:
 
 
 def curves(methods: dict, draws: int = 3) -> None:
-    sweeps = {"SNR (dB)": [10, 25, 40, 55], "cosine of the iron lines": [0.1, 0.6, 0.9, 0.98], "thermal and iron / synchrotron": [0.01, 0.1, 1]}
+    sweeps = {
+        "SNR (dB)": [10, 25, 40, 55],
+        "cosine of the iron lines": [0.1, 0.6, 0.9, 0.98],
+        "thermal and iron / synchrotron": [0.01, 0.1, 1],
+    }
     figure, grid = plt.subplots(2, 3, sharey="row", figsize=(12, 6), layout="constrained")
     for k, (name, values) in enumerate(sweeps.items()):
         rows = []

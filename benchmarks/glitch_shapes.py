@@ -74,7 +74,11 @@ class Site:
         self.data = self.weigh(self.tiled.data)
 
     def weigh(self, tiles: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(np.einsum("ijt,...jt->...it", self.root, tiles)).view(float).reshape(*tiles.shape[:-2], -1)
+        return (
+            np.ascontiguousarray(np.einsum("ijt,...jt->...it", self.root, tiles))
+            .view(float)
+            .reshape(*tiles.shape[:-2], -1)
+        )
 
     def whiten(self, waves: np.ndarray) -> np.ndarray:
         spectra = fft.rfft(waves, T.n)[..., : T.bands.size] * (1 - delay(T.s, 1 / 20)) * delay(T.s, self.onset - LEAD)
@@ -107,7 +111,7 @@ def methods(examples: list[np.ndarray], own: list[np.ndarray]) -> dict[str, Call
 
     def manifold(site: Site) -> list[np.ndarray]:
         basis = site.whiten(axes.reshape(-1, 3, LENGTH))
-        root, target = np.linalg.cholesky(basis @ basis.T), np.linalg.solve(basis @ basis.T, basis @ site.data)
+        root, target = (np.linalg.cholesky(basis @ basis.T), np.linalg.solve(basis @ basis.T, basis @ site.data))
         nearest, _ = model.nearest(torch.tensor(target), lambda x: x @ torch.tensor(root))
         return [around((nearest.numpy() @ axes).reshape(3, LENGTH))]
 
@@ -135,7 +139,12 @@ def main() -> None:
                 for start in truth["sites"][truth["kinds"] == "real"]:
                     site, added = Site(record, start), truth["added"][:, start : start + 2000]
                     errors = {name: site.estimate(models(site)) - added for name, models in tried.items()}
-                    rows.append({name: decibels(*(bench.bandpass(x, bench.BROAD) for x in (added, e))) for name, e in errors.items()})
+                    rows.append(
+                        {
+                            name: decibels(*(bench.bandpass(x, bench.BROAD) for x in (added, e)))
+                            for name, e in errors.items()
+                        }
+                    )
     table = pd.DataFrame(rows)
     summary = {"median dB": table.median(), "mean dB": table.mean(), "worst 10% dB": table.quantile(0.1)}
     show(f"Learned shapes on the real kind, {len(table)} sites", pd.DataFrame(summary), 1)

@@ -1,6 +1,6 @@
 """The glitch benchmark: real days with known added signals.
 
-    python benchmarks/glitches.py [--ablation]
+python benchmarks/glitches.py [--ablation]
 """
 
 import sys

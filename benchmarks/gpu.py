@@ -38,8 +38,12 @@ def main() -> None:
     times = {
         "a sol's pyramid, samples on the GPU": seconds(lambda: pyramid(on_device, 1024, [1, 4, 16, 64]), 10),
         "label a sol, from a Stream": seconds(lambda: model.label(sol), 3),
-        "wind removal: 54.6 min, 300 snippets, 40 iterations": seconds(lambda: scs.separate(windy, prior, snippets=300), 1),
-        "the same, the paper's 1,000 iterations": seconds(lambda: scs.separate(windy, prior, snippets=300, iterations=1000), 1),
+        "wind removal: 54.6 min, 300 snippets, 40 iterations": seconds(
+            lambda: scs.separate(windy, prior, snippets=300), 1
+        ),
+        "the same, the paper's 1,000 iterations": seconds(
+            lambda: scs.separate(windy, prior, snippets=300, iterations=1000), 1
+        ),
     }
     torch.cuda.empty_cache()
     u = torch.randn(year, 4, size, device="cuda", dtype=torch.half)

@@ -28,7 +28,9 @@ def labelled(model: scs.Clusterer, streams: list = STREAMS, hop: float | None = 
 
 
 def score(table: pd.DataFrame) -> dict[str, float]:
-    table = table.assign(start=bench.seconds(table.starttime), end=bench.seconds(table.endtime), day=table.starttime.dt.day_of_year)
+    table = table.assign(
+        start=bench.seconds(table.starttime), end=bench.seconds(table.endtime), day=table.starttime.dt.day_of_year
+    )
     shares = table.groupby("scale").cluster.value_counts(normalize=True)
     return {
         "glitch F1": bench.glitch_f1(table[table.scale == 51.2]),
@@ -41,11 +43,13 @@ def kmeans(model: scs.Clusterer, table: pd.DataFrame, seed: int, columns: slice)
     """The same windows, clustered by k-means on the fVAE's own inputs."""
     grid, table = Grid.of(20.0, None), table.copy()
     slabs = [slab for layout in map(Layout, STREAMS) for slab in grid.cover(layout, layout.blocks, 1024, model.device)]
-    u = torch.cat([model._model.prepare(tamed(slab.psi, 8)) for slab in slabs]).cpu().numpy()[..., columns]
+    u = torch.cat([model._trained.model.prepare(tamed(slab.psi, 8)) for slab in slabs]).cpu().numpy()[..., columns]
     ends = pd.to_datetime(np.concatenate([slab.ends for slab in slabs]), utc=True)
     for k, scale in enumerate(grid.scales):
         means = KMeans(9, n_init=10, random_state=seed).fit(u[np.isfinite(u[:, k, 0]), k])
-        table.loc[table.scale == scale, "cluster"] = means.predict(u[ends.get_indexer(table.endtime[table.scale == scale]), k])
+        table.loc[table.scale == scale, "cluster"] = means.predict(
+            u[ends.get_indexer(table.endtime[table.scale == scale]), k]
+        )
     return table
 
 
@@ -74,7 +78,11 @@ def stability(models: list[scs.Clusterer], name: str) -> pd.DataFrame:
     if name:
         overlay({f"seed {i}": scs.Labels.from_dataframe(t).count_by_hour() for i, t in enumerate(tables)}, name)
     pairs = [
-        {"scale": scale, "agreement": np.mean(a.cluster[rows] == b.cluster[rows]), "adjusted Rand": adjusted_rand_score(a.cluster[rows], b.cluster[rows])}
+        {
+            "scale": scale,
+            "agreement": np.mean(a.cluster[rows] == b.cluster[rows]),
+            "adjusted Rand": adjusted_rand_score(a.cluster[rows], b.cluster[rows]),
+        }
         for a, b in combinations(tables, 2)
         for scale, rows in a.groupby("scale").groups.items()
     ]
@@ -82,13 +90,22 @@ def stability(models: list[scs.Clusterer], name: str) -> pd.DataFrame:
 
 
 def periods(model: scs.Clusterer) -> pd.DataFrame:
-    counts = {"June": labelled(model, hop=51.2), "August": labelled(model, [days(234, 235)], 51.2), "October": labelled(model, [days(294)], 51.2)}
+    counts = {
+        "June": labelled(model, hop=51.2),
+        "August": labelled(model, [days(234, 235)], 51.2),
+        "October": labelled(model, [days(294)], 51.2),
+    }
     novel = {name: labels.to_dataframe().groupby("scale").novel.mean() for name, labels in counts.items()}
     counts = {name: labels.count_by_hour() for name, labels in counts.items()}
     overlay(counts, "periods")
     shares = {name: table / table.groupby("scale").transform("sum") for name, table in counts.items()}
-    change = {name: shares[name].sub(shares["June"], fill_value=0).abs().groupby("scale").sum().mean(axis=1) / 2 for name in ("August", "October")}
-    return pd.concat({"share of each hour that differs from June": pd.DataFrame(change), "novel": pd.DataFrame(novel)}, axis=1)
+    change = {
+        name: shares[name].sub(shares["June"], fill_value=0).abs().groupby("scale").sum().mean(axis=1) / 2
+        for name in ("August", "October")
+    }
+    return pd.concat(
+        {"share of each hour that differs from June": pd.DataFrame(change), "novel": pd.DataFrame(novel)}, axis=1
+    )
 
 
 def main() -> None:
@@ -104,7 +121,10 @@ def main() -> None:
     rows.append({"method": "pretrained"} | score(labelled(pretrained).to_dataframe()))
     show("Labels, five seeds", pd.DataFrame(rows).groupby("method", sort=False).agg(["mean", "min", "max"]), 3)
     show("Appendix F: pairs of seeds, clusters matched", stability(models, "stability"))
-    show("The same for models trained on different days", stability([scs.Clusterer().fit(stream) for stream in STREAMS], ""))
+    show(
+        "The same for models trained on different days",
+        stability([scs.Clusterer().fit(stream) for stream in STREAMS], ""),
+    )
     show("Appendix G: the pretrained model in three periods", periods(pretrained), 3)
 
     labels, day = labelled(pretrained, STREAMS[1:]), days(174)

@@ -28,7 +28,10 @@ def main(count: int = 100) -> None:
             scs.Clusterer(epochs=epochs).fit(shifted(count), cache=cache)
             times.append(time.perf_counter() - start)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"\n{count} days: features and one epoch {times[0]:.0f} s; all epochs from the cache {times[1]:.0f} s; peak {peak:.1f} GB")
+    print(
+        f"\n{count} days: features and one epoch {times[0]:.0f} s; "
+        f"all epochs from the cache {times[1]:.0f} s; peak {peak:.1f} GB"
+    )
 
 
 if __name__ == "__main__":

@@ -18,7 +18,10 @@ def gallery(places: list[tuple[str, UTCDateTime]], removed: dict[int, obspy.Stre
     for axes in grid.flat:
         axes.set_axis_off()
     for axes, (title, time) in zip(grid.flat, places, strict=False):
-        x, part = (np.array([t.data[:1400] for t in s[time.julday].slice(time - 25, time + 50)], float) for s in (DAYS, removed))
+        x, part = (
+            np.array([t.data[:1400] for t in s[time.julday].slice(time - 25, time + 50)], float)
+            for s in (DAYS, removed)
+        )
         x -= np.median(x, axis=1, keepdims=True)
         x -= np.arange(3)[:, None] * np.abs(x).max()
         axes.plot(x.T, color="#d55e00", linewidth=0.4)
@@ -33,7 +36,10 @@ def corrections(removed: dict[int, obspy.Stream]) -> pd.DataFrame:
     for axes, (name, day) in zip(panels, {"S0185a": 156, "S0320b": 294}.items(), strict=True):
         teams = {team: obspy.read(data() / f"corrections/{name}_{team}.mseed").sort() for team in ("MPS", "UCLA")}
         start = max(trace.stats.starttime for stream in teams.values() for trace in stream)
-        raw, ours, mps, ucla = (np.array([t.data[:84000] for t in s.slice(start).sort()], float) for s in (DAYS[day], removed[day], *teams.values()))
+        raw, ours, mps, ucla = (
+            np.array([t.data[:84000] for t in s.slice(start).sort()], float)
+            for s in (DAYS[day], removed[day], *teams.values())
+        )
         for k, (label, x) in enumerate({"raw": raw, "obspy_scatsep": raw - ours, "MPS": mps, "UCLA": ucla}.items()):
             axes.plot(np.arange(84000) / 1200, signal.detrend(x[1]) - 2000 * k, linewidth=0.4, label=label)
             rows[name, label] = decibels(*(bench.bandpass(v, (0.02, 1)) for v in (raw, x)))
@@ -45,18 +51,25 @@ def corrections(removed: dict[int, obspy.Stream]) -> pd.DataFrame:
 
 def large_glitches() -> pd.DataFrame:
     """The glitches that leave a leftover, at full size on a calm evening of another day."""
-    bench, host = scorer("glitch_bench"), scs.deglitch(DAYS[294].slice(UTCDateTime("2019-10-21T21:00"), UTCDateTime("2019-10-21T22:30")))
+    bench, host = (
+        scorer("glitch_bench"),
+        scs.deglitch(DAYS[294].slice(UTCDateTime("2019-10-21T21:00"), UTCDateTime("2019-10-21T22:30"))),
+    )
     noise, rows = bench.rms(bench.bandpass(samples(host), (0.01, 1))), []
     for k, wave in enumerate(bench.recorded_glitches(data() / "sds", 294)):
         span, x = slice(30000 + 1500 * k, 32000 + 1500 * k), samples(host)
         x[:, span] += (added := 100 * noise * wave)
-        piece = like(host, x).slice(host[0].stats.starttime + span.start / 20 - 900, host[0].stats.starttime + span.start / 20 + 900)
+        piece = like(host, x).slice(
+            host[0].stats.starttime + span.start / 20 - 900, host[0].stats.starttime + span.start / 20 + 900
+        )
         row = {}
         for refine in (False, True):
             found = scs.find_glitches(piece, refine=refine, times=[piece[0].stats.starttime + 930])
             error = samples(found.waveforms())[:, 18000:20000] - added
             for band in (bench.BROAD, (1, 8)):
-                row[f"{band[0]}-{band[1]:g} Hz", "refined" if refine else "templates"] = decibels(*(bench.bandpass(v, band) for v in (added, error)))
+                row[f"{band[0]}-{band[1]:g} Hz", "refined" if refine else "templates"] = decibels(
+                    *(bench.bandpass(v, band) for v in (added, error))
+                )
         rows += [row] * bool(found.to_dataframe().refined.any())
     return pd.DataFrame(rows).mean().to_frame(f"mean dB of the {len(rows)} refined")
 
@@ -70,17 +83,25 @@ def main() -> None:
 
     inside = []
     for quake in pd.read_csv(data() / "labels/marsquakes.csv").itertuples():
-        own = times[(times > UTCDateTime(quake.starttime).timestamp - 20) & (times < UTCDateTime(quake.endtime).timestamp)]
+        own = times[
+            (times > UTCDateTime(quake.starttime).timestamp - 20) & (times < UTCDateTime(quake.endtime).timestamp)
+        ]
         inside += [(quake.name, UTCDateTime(time)) for time in own[np.diff(own, prepend=0) > 20]]
     print(f"{len(inside)} removals inside {len({name for name, _ in inside})} catalogued events")
     gallery(inside, removed, "quake_removals")
 
-    listed = np.array([time.timestamp() for time in scs.read_glitches(data() / "labels/seisglitch_catalog.csv").to_dataframe().onset])
+    listed = np.array(
+        [time.timestamp() for time in scs.read_glitches(data() / "labels/seisglitch_catalog.csv").to_dataframe().onset]
+    )
     ours = times[(times > listed.min() - 600) & (times < listed.max() + 600)]
     apart, rng = np.abs(listed[:, None] - ours), np.random.default_rng(0)
     print(f"SEISglitch lists {len(listed)}; {np.mean(apart.min(axis=1) < 5):.0%} are among our {len(ours)}")
     only = {"theirs": listed[apart.min(axis=1) > 5], "ours": ours[apart.min(axis=0) > 30]}
-    gallery([(f"only {who}", UTCDateTime(t)) for who, own in only.items() for t in rng.choice(own, 16, replace=False)], removed, "only_one_finds")
+    gallery(
+        [(f"only {who}", UTCDateTime(t)) for who, own in only.items() for t in rng.choice(own, 16, replace=False)],
+        removed,
+        "only_one_finds",
+    )
 
     show("Fall in energy at 0.02-1 Hz (dB)", corrections(removed), 1)
     show("Recorded glitches at 100 times the noise", large_glitches(), 1)

@@ -6,7 +6,18 @@ from pathlib import Path
 
 import torch
 
-SCRIPTS = ["glitches.py --ablation", "records.py", "glitch_shapes.py", "labels.py", "separation.py", "three_scales.py", "casa.py", "unmixing.py", "speed.py", "long_training.py"]
+SCRIPTS = [
+    "glitches.py --ablation",
+    "records.py",
+    "glitch_shapes.py",
+    "labels.py",
+    "separation.py",
+    "three_scales.py",
+    "casa.py",
+    "unmixing.py",
+    "speed.py",
+    "long_training.py",
+]
 
 if __name__ == "__main__":
     # Each in a process of its own, so that one's threads and memory are not another's.

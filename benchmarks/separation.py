@@ -20,7 +20,9 @@ def piece(start: str, length: int) -> obspy.Stream:
 def figure(trace: obspy.Trace, prior: scs.Prior, name: str, **options: int) -> None:
     background, foreground = scs.separate(trace, prior, **options)
     drawn, rows = plt.subplots(3, sharex=True, sharey=True, figsize=(11, 5), layout="constrained")
-    for axes, label, x in zip(rows, ("record", "background", "foreground"), (trace, background, foreground), strict=True):
+    for axes, label, x in zip(
+        rows, ("record", "background", "foreground"), (trace, background, foreground), strict=True
+    ):
         axes.plot(x.times() / 60, x.data - np.median(x.data), linewidth=0.4)
         axes.set(ylabel=label, xmargin=0)
     rows[-1].set_xlabel(f"minutes after {trace.stats.starttime}; {trace.id}, counts; {prior}")
@@ -40,7 +42,9 @@ def mixtures() -> pd.DataFrame:
         for source, added in {"glitches": glitches, "gusts": gusts, "quake": quake}.items():
             added = 30 * added * bench.rms(noise) / bench.peak(added)
             foreground = samples(scs.separate(like(calm, samples(calm) + added), prior)[1])
-            rows[f"{source} removed (dB)", name] = decibels(*(bench.bandpass(x, bench.BROAD) for x in (added, foreground - added)))
+            rows[f"{source} removed (dB)", name] = decibels(
+                *(bench.bandpass(x, bench.BROAD) for x in (added, foreground - added))
+            )
         harm = bench.bandpass(samples(scs.separate(calm, prior)[1]), bench.BROAD)
         rows["calm record changed (% of energy)", name] = 100 * np.sum(harm**2) / np.sum(noise**2)
     return pd.Series(rows).unstack()

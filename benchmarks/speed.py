@@ -1,5 +1,6 @@
 """CPU time on one thread in yardsticks, beside the time of the FFTs that the work cannot avoid."""
 
+import itertools
 import multiprocessing
 import resource
 import tempfile
@@ -61,7 +62,10 @@ def kernels() -> pd.DataFrame:
         "deglitch a day": (lambda: scs.deglitch(day), 2, 1),
         "detick a day": (lambda: scs.detick(day), 2, 1),
     }
-    rows = {name: {"Y": cpu_time(work, repeats) / share, "of which FFTs": fft_time(work) / share} for name, (work, repeats, share) in works.items()}
+    rows = {
+        name: {"Y": cpu_time(work, repeats) / share, "of which FFTs": fft_time(work) / share}
+        for name, (work, repeats, share) in works.items()
+    }
     return pd.DataFrame(rows).T / yardstick()
 
 
@@ -72,7 +76,7 @@ def record(count: int, pieces: int = 1) -> obspy.Stream:
     whole = like(day, np.tile(x - np.linspace(x[:, 0], x[:, -1], x.shape[1]).T.astype(np.int32), count))
     for trace in whole:
         edges = np.linspace(0, len(trace), pieces + 1).astype(int)
-        for start, stop in zip(edges, edges[1:], strict=False):
+        for start, stop in itertools.pairwise(edges):
             header = {key: trace.stats[key] for key in ("network", "station", "location", "channel", "delta")}
             stream += obspy.Trace(trace.data[start:stop], header | {"starttime": trace.stats.starttime + start / 20})
     return stream
@@ -94,7 +98,9 @@ def scaling() -> pd.DataFrame:
             with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as fresh:
                 rows[name, size] = fresh.submit(cost, name, *case).result()
     table = pd.DataFrame(rows).T
-    return pd.DataFrame({"time / one day's": table.s / table.s.groupby(level=0).transform("first"), "peak GB": table.GB})
+    return pd.DataFrame(
+        {"time / one day's": table.s / table.s.groupby(level=0).transform("first"), "peak GB": table.GB}
+    )
 
 
 def two_cores() -> float:

@@ -30,23 +30,49 @@ def main() -> None:
     mixture = PARTS["mixture"]
     model = scs.Clusterer(scales=SCALES).fit(mixture)
     labels = dict(zip(SCALES, (trace.data for trace in model.label(mixture)), strict=True))
-    targets = [(256, ["symmetric", "one_sided"]), (256, ["symmetric"]), (256, ["one_sided"]), (256, ["turbulence"]), (1024, ["turbulence"]), (4096, ["multifractal"])]
+    targets = [
+        (256, ["symmetric", "one_sided"]),
+        (256, ["symmetric"]),
+        (256, ["one_sided"]),
+        (256, ["turbulence"]),
+        (1024, ["turbulence"]),
+        (4096, ["multifractal"]),
+    ]
     rows = {}
     for scale, names in targets:
         truth = share(names, scale, len(labels[scale]))
         if names == ["turbulence"] and scale == 256:
             truth = (PARTS["turbulence"].data.reshape(-1, 256) != 0).mean(axis=1) > 0.5
-        rows[scale, " or ".join(names)] = {"F1": detection(labels[scale], truth), "F1 of saying always": f1_score(truth, np.ones_like(truth))}
+        rows[scale, " or ".join(names)] = {
+            "F1": detection(labels[scale], truth),
+            "F1 of saying always": f1_score(truth, np.ones_like(truth)),
+        }
     show("Appendix H: clusters against the truth", pd.DataFrame(rows).T)
 
     piece = mixture.slice(endtime=mixture.stats.starttime + 4 * 8192 - 1)
     truth = {name: trace.data[: len(piece)] for name, trace in PARTS.items()}
-    noise, events = truth["white"] + truth["multifractal"], truth["turbulence"] + truth["symmetric"] + truth["one_sided"]
+    noise, events = (
+        truth["white"] + truth["multifractal"],
+        truth["turbulence"] + truth["symmetric"] + truth["one_sided"],
+    )
     background, foreground = scs.separate(piece, model.prior(mixture, cluster="quiet"), snippets=50)
-    scores = {"events in the foreground": decibels(events, foreground.data - events), "noise in the background": decibels(noise, background.data - noise), "noise in the mixture": decibels(noise, events)}
+    scores = {
+        "events in the foreground": decibels(events, foreground.data - events),
+        "noise in the background": decibels(noise, background.data - noise),
+        "noise in the mixture": decibels(noise, events),
+    }
     show("Appendix H: separation with the quiet clusters as prior", pd.Series(scores).to_frame("SDR (dB)"), 1)
     figure, rows = plt.subplots(4, sharex=True, sharey=True, figsize=(11, 6), layout="constrained")
-    for axes, (name, x) in zip(rows, {"mixture": piece.data, "background": background.data, "foreground": foreground.data, "true events": events}.items(), strict=True):
+    for axes, (name, x) in zip(
+        rows,
+        {
+            "mixture": piece.data,
+            "background": background.data,
+            "foreground": foreground.data,
+            "true events": events,
+        }.items(),
+        strict=True,
+    ):
         axes.plot(x[:16384], linewidth=0.4)
         axes.set(ylabel=name, xmargin=0)
     save(figure, "three_scales")

@@ -34,7 +34,11 @@ def case(start: str, seed: int) -> tuple[obspy.Stream, dict[str, np.ndarray], np
     # A high-frequency event too, which shares the mode's band.
     burst = signal.sosfilt(signal.butter(2, (1, 8), "band", fs=20, output="sos"), rng.normal(size=(3, 4000)))
     quake[:, 90000:94000] = 1.5 * burst * np.exp(-np.arange(4000) / 1000)
-    parts = {"mode": 2 * level * mode / mode.std(), "gusts": 2 * level * gusts / gusts.std(), "quake": 8 * level * quake}
+    parts = {
+        "mode": 2 * level * mode / mode.std(),
+        "gusts": 2 * level * gusts / gusts.std(),
+        "quake": 8 * level * quake,
+    }
     digitiser = signal.firwin(41, 8.2, fs=20)[None]
     parts = {name: signal.fftconvolve(part, digitiser, "same") for name, part in parts.items()}
     return like(quiet, samples(quiet) + sum(parts.values())), parts, centre
@@ -42,7 +46,10 @@ def case(start: str, seed: int) -> tuple[obspy.Stream, dict[str, np.ndarray], np
 
 def notch(x: np.ndarray, centre: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """What a notch at the mode's mean frequency takes out, at the width that suits the truth best."""
-    removed = [x - signal.filtfilt(*signal.iirnotch(centre.mean(), centre.mean() / width, 20), x) for width in (0.1, 0.2, 0.3, 0.45, 0.6, 0.9)]
+    removed = [
+        x - signal.filtfilt(*signal.iirnotch(centre.mean(), centre.mean() / width, 20), x)
+        for width in (0.1, 0.2, 0.3, 0.45, 0.6, 0.9)
+    ]
     return max(removed, key=lambda estimate: decibels(truth, estimate - truth))
 
 
@@ -52,7 +59,10 @@ def nmf(x: np.ndarray, truth: np.ndarray) -> np.ndarray:
     power = (np.abs(spectrum) ** 2).mean(axis=0)
     model = NMF(4, beta_loss="itakura-saito", solver="mu", init="nndsvda", max_iter=1000, tol=1e-3)
     w = model.fit_transform(power / np.median(power, axis=1, keepdims=True))
-    waves = [signal.istft(spectrum * np.outer(w[:, k], h) / (w @ model.components_), **STFT)[1][:, : x.shape[1]] for k, h in enumerate(model.components_)]
+    waves = [
+        signal.istft(spectrum * np.outer(w[:, k], h) / (w @ model.components_), **STFT)[1][:, : x.shape[1]]
+        for k, h in enumerate(model.components_)
+    ]
     subsets = [sum(wave for k, wave in enumerate(waves) if bits >> k & 1) for bits in range(1, 16)]
     return max(subsets, key=lambda estimate: decibels(truth, estimate - truth))
 
@@ -64,8 +74,18 @@ def mixtures(seeds: range) -> pd.DataFrame:
         x, mode, quake = samples(stream), parts["mode"], parts["quake"]
         estimates = {"unmix": samples(scs.unmix(stream)["modes"]), "NMF": nmf(x, mode), "notch": notch(x, centre, mode)}
         for method, estimate in estimates.items():
-            leaks = [100 * np.sum((estimate - mode)[:, s] * quake[:, s]) / np.sum(quake[:, s] ** 2) for s in np.s_[:50000, 50000:]]
-            rows.append({"method": method, "mode SDR (dB)": decibels(mode, estimate - mode), "S0235b in mode (%)": leaks[0], "1-8 Hz event in mode (%)": leaks[1]})
+            leaks = [
+                100 * np.sum((estimate - mode)[:, s] * quake[:, s]) / np.sum(quake[:, s] ** 2)
+                for s in np.s_[:50000, 50000:]
+            ]
+            rows.append(
+                {
+                    "method": method,
+                    "mode SDR (dB)": decibels(mode, estimate - mode),
+                    "S0235b in mode (%)": leaks[0],
+                    "1-8 Hz event in mode (%)": leaks[1],
+                }
+            )
     return pd.DataFrame(rows).groupby("method", sort=False).agg(["mean", "min", "max"])
 
 
@@ -74,11 +94,18 @@ def wind_sensor() -> pd.DataFrame:
     power = scs.unmix(stream).activations.droplevel(0)
     band = stream.copy().filter("bandpass", freqmin=1, freqmax=8).merge(method=1)
     whole = (samples(band) ** 2).mean(axis=0)
-    power["1-8 Hz band power"] = ndimage.uniform_filter1d(whole, 128)[np.minimum(128 * np.arange(len(power)), len(whole) - 1)]
+    power["1-8 Hz band power"] = ndimage.uniform_filter1d(whole, 128)[
+        np.minimum(128 * np.arange(len(power)), len(whole) - 1)
+    ]
     means = power.resample("200s").mean()
     wind = mean_wind(pd.DataFrame({"starttime": means.index, "endtime": means.index + pd.Timedelta(seconds=200)}))
     logs = np.log(means[["wind", "modes", "1-8 Hz band power"]] + 1)
-    return pd.DataFrame({method: logs.corrwith(pd.Series(np.log(wind), means.index), method=method) for method in ("pearson", "spearman")})
+    return pd.DataFrame(
+        {
+            method: logs.corrwith(pd.Series(np.log(wind), means.index), method=method)
+            for method in ("pearson", "spearman")
+        }
+    )
 
 
 def main() -> None:

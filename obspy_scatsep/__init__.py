@@ -42,9 +42,9 @@ _HOMES = {
     "SkippedWarning": "waveforms",
 }
 __all__ = [
-    "Clusterer", "Glitches", "Labels", "Prior", "SkippedWarning", "Sources", "__version__", "batch", "deglitch", "detick",
-    "example_stream", "features", "find_glitches", "insight", "read_glitches", "read_labels", "separate",
-    "synthetic", "unmix",
+    "Clusterer", "Glitches", "Labels", "Prior", "SkippedWarning", "Sources", "__version__", "batch", "deglitch",
+    "detick", "example_stream", "features", "find_glitches", "insight", "read_glitches", "read_labels",
+    "separate", "synthetic", "unmix",
 ]  # fmt: skip
 
 

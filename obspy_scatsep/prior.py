@@ -1,6 +1,7 @@
 """What a source looks like, told by example."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,18 +91,24 @@ class Prior:
     def snippets_for(self, block: Block) -> NDArray:
         """Give the snippets of a block's components, or say why they don't suit it."""
         if block.rate != self.sampling_rate:
-            raise ValueError(f"The prior is sampled at {self.sampling_rate:g} Hz, but {block.sensor} at {block.rate:g} Hz.")
+            raise ValueError(
+                f"The prior is sampled at {self.sampling_rate:g} Hz, but {block.sensor} at {block.rate:g} Hz."
+            )
         if not set(block.components) <= set(self.components):
-            raise ValueError(f"The prior has the components {self.components}, but {block.sensor} has {block.components}.")
+            raise ValueError(
+                f"The prior has the components {self.components}, but {block.sensor} has {block.components}."
+            )
         snippets = self.snippets[:, [self.components.index(letter) for letter in block.components]]
         if len(block) > 16:
             ratio = np.exp((level(block.samples(0, 2**14)) - np.median(level(snippets[:64]))) / 2)
             if not 1e-5 < ratio < 1e5:
-                raise ValueError(f"{block.sensor} is {ratio:.0e} times the size of the prior. Are their units the same?")
+                raise ValueError(
+                    f"{block.sensor} is {ratio:.0e} times the size of the prior. Are their units the same?"
+                )
         return snippets
 
 
-PriorLike = Prior | Waveforms
+PriorLike: TypeAlias = Prior | Waveforms
 
 
 def as_prior(prior: PriorLike) -> Prior:

@@ -7,4 +7,6 @@ from tqdm import tqdm
 
 def progress(description: str, total: float | None, unit: str = "samples") -> "tqdm[Any]":
     """Give a bar to use in a ``with`` block."""
-    return tqdm(desc=description, total=total, unit=f" {unit}", unit_scale=unit == "samples", disable=None, delay=1, leave=False)
+    return tqdm(
+        desc=description, total=total, unit=f" {unit}", unit_scale=unit == "samples", disable=None, delay=1, leave=False
+    )

@@ -17,7 +17,9 @@ def window_samples(scale: float, rate: float) -> int:
     """Give the samples in `scale` seconds, if that is a sensible window."""
     samples = scale * rate
     if not SHORTEST <= samples <= LONGEST:
-        raise ValueError(f"At {rate:g} Hz a window lasts from {SHORTEST / rate:g} to {LONGEST / rate:g} s, not {scale:g} s.")
+        raise ValueError(
+            f"At {rate:g} Hz a window lasts from {SHORTEST / rate:g} to {LONGEST / rate:g} s, not {scale:g} s."
+        )
     if abs(samples - round(samples)) > 1e-3:
         raise ValueError(f"{scale:g} s is no whole number of samples at {rate:g} Hz. Try {round(samples) / rate:.10g}.")
     return round(samples)

@@ -25,7 +25,15 @@ def _coloured(rng: np.random.Generator, rows: int, n: int, amplitude: Callable[[
     return fft.irfft(fft.rfft(rng.normal(size=(rows, n))) * amplitude(freqs) * anti_alias, n) * np.sqrt(_RATE / 2)
 
 
-def glitch(onset: float, acceleration: NDArray, length: int, *, displacement: NDArray | None = None, rise: float = 0.0, rate: float = _RATE) -> NDArray:
+def glitch(
+    onset: float,
+    acceleration: NDArray,
+    length: int,
+    *,
+    displacement: NDArray | None = None,
+    rise: float = 0.0,
+    rate: float = _RATE,
+) -> NDArray:
     """Give the (3, length) counts that steps on U, V and W leave in InSight's VBB.
 
     `onset` and `rise` are in seconds, `acceleration` in m/s² and `displacement` in m.
@@ -59,7 +67,7 @@ def mars_parts(seed: int = 0) -> dict[str, Stream]:
         return 200 / np.sqrt(1 + (f / 0.055) ** 5)
 
     def lines(f: NDArray, centres: list[float], width: float) -> NDArray:
-        return sum(1 / (1 + ((f - centre) / width) ** 2) for centre in centres)
+        return (1 / (1 + ((f[:, None] - centres) / width) ** 2)).sum(axis=1)
 
     background = horizontal @ _coloured(rng, 2, n, tilt) + np.outer([-0.2, 0.3, 0.1], t) + [[-4e3], [6e3], [2e3]]
     background += _coloured(rng, 3, n, lambda f: tilt(f) / 5 + np.hypot(4.2, 1.5 * f) + 2.5 * lines(f, [2.4], 0.15))
@@ -83,7 +91,13 @@ def mars_parts(seed: int = 0) -> dict[str, Stream]:
         spike = step * 0.01 * rng.normal(size=3)
         glitches[:, first : first + 1600] += glitch(onset - first / _RATE, step, 1600, displacement=spike)
 
-    parts = {"background": background, "wind": wind, "tick": np.outer([12, 30, -8], pattern), "quake": quake, "glitches": glitches}
+    parts = {
+        "background": background,
+        "wind": wind,
+        "tick": np.outer([12, 30, -8], pattern),
+        "quake": quake,
+        "glitches": glitches,
+    }
     header = {"network": "XB", "station": "ELYSE", "location": "02", "sampling_rate": _RATE, "starttime": _START}
     return {name: _stream(part, ["BHU", "BHV", "BHW"], **header) for name, part in parts.items()}
 

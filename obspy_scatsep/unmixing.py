@@ -1,7 +1,8 @@
 """Splitting a record into sources by their spectra."""
 
+import itertools
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,9 @@ class Sources(Mapping[str, Waveforms]):
         return plot_sources(self.spectra, self.activations)
 
 
-def unmix(stream: Waveforms, n_sources: int | None = None, *, examples: Mapping[str, PriorLike] | None = None) -> Sources:
+def unmix(
+    stream: Waveforms, n_sources: int | None = None, *, examples: Mapping[str, PriorLike] | None = None
+) -> Sources:
     """Split a record into sources with different spectra, by sGMCA on its spectrogram.
 
     The sources are, as far as `n_sources` reaches: those of `examples`; ``"modes"`` (narrow lines,
@@ -93,7 +96,8 @@ def unmix(stream: Waveforms, n_sources: int | None = None, *, examples: Mapping[
     layout.conclude("unmix", blocks)
 
     parts, rest = [Output(layout, zeros=True) for _ in names], Output(layout)
-    spectra, activations = {}, []
+    activations = []
+    spectra: dict[tuple[str, float], tuple[Any, int]] = {}
     with progress("unmix", sum(map(len, blocks))) as bar:
         for block, lesson in zip(blocks, lessons, strict=True):
             segments = (block.samples(start, start + len(fade)) for start, fade, _ in _segments(len(block)))
@@ -104,16 +108,23 @@ def unmix(stream: Waveforms, n_sources: int | None = None, *, examples: Mapping[
                     part.add(block, start, wave * fade)
                     rest.add(block, start, -wave * fade)
                 frames = np.arange(-(-core[0] // _HOP), -(-core[1] // _HOP))
-                times = pd.to_datetime([block.clock.time(start + frame * _HOP) for frame in frames], utc=True)
+                times = pd.to_datetime([block.clock.time(start + frame * _HOP) for frame in frames.tolist()], utc=True)
                 index = pd.MultiIndex.from_product([[block.sensor], times], names=["sensor", "time"])
-                activations.append(pd.DataFrame(density[:, _FRAME // 25 :, frames].sum(axis=1).T * block.rate / _FRAME, index))
+                activations.append(
+                    pd.DataFrame(density[:, _FRAME // 25 :, frames].sum(axis=1).T * block.rate / _FRAME, index)
+                )
                 sums, count = spectra.get((block.sensor, block.rate), (0, 0))
-                spectra[block.sensor, block.rate] = sums + density[..., frames].sum(axis=2), count + len(frames)
+                spectra[block.sensor, block.rate] = (sums + density[..., frames].sum(axis=2), count + len(frames))
                 bar.update(core[1] - core[0])
     columns = [*names, _REST]
-    means = {s: pd.DataFrame(sums.T / n, np.fft.rfftfreq(_FRAME, 1 / rate), columns) for (s, rate), (sums, n) in spectra.items()}
+    means = {
+        s: pd.DataFrame(sums.T / n, np.fft.rfftfreq(_FRAME, 1 / rate), columns)
+        for (s, rate), (sums, n) in spectra.items()
+    }
     streams = {name: part.new(f"unmix(): {name}") for name, part in zip(columns, [*parts, rest], strict=True)}
-    return Sources(streams, pd.concat(means, names=["sensor", "frequency"]), pd.concat(activations).set_axis(columns, axis=1))
+    return Sources(
+        streams, pd.concat(means, names=["sensor", "frequency"]), pd.concat(activations).set_axis(columns, axis=1)
+    )
 
 
 def _names(count: int | None, taught: list[str], on_mars: bool) -> list[str]:
@@ -123,23 +134,29 @@ def _names(count: int | None, taught: list[str], on_mars: bool) -> list[str]:
     names = list(dict.fromkeys([*taught, "modes", "wind", *["resonance"] * on_mars]))
     if count is None:
         return names
-    if not max(2, len(taught) + 1) <= count <= _MOST_SOURCES:
-        raise ValueError(f"n_sources must be from {max(2, len(taught) + 1)} to {_MOST_SOURCES}, the background included, not {count}.")
+    if not (fewest := max(2, len(taught) + 1)) <= count <= _MOST_SOURCES:
+        raise ValueError(f"n_sources must be from {fewest} to {_MOST_SOURCES}, the background included, not {count}.")
     return [*names, *(f"source {i}" for i in range(1, count))][: count - 1]
 
 
 def _segments(length: int) -> Iterator[tuple[int, NDArray, tuple[int, int]]]:
     """Give the start and the weights of overlapping segments, and the part of each that is its own."""
     edges, overlap = np.linspace(0, length, -(-length // _SEGMENT) + 1).astype(int), 2 * _FRAME
-    for low, high in zip(edges, edges[1:], strict=False):
+    for low, high in itertools.pairwise(edges):
         start, stop = max(low - overlap, 0), min(high + overlap, length)
         index = np.arange(start, stop)
         rise, fall = (np.clip((index - edge) / overlap + 0.5, 0, 1) for edge in (low, high))
-        yield start, (rise if low else 1) * (1 - fall if high < length else np.ones(len(index))), (low - start, high - start)
+        yield (
+            start,
+            (rise if low else 1) * (1 - fall if high < length else np.ones(len(index))),
+            (low - start, high - start),
+        )
 
 
 def _density(samples: NDArray, rate: float) -> tuple[NDArray, NDArray]:
-    spectrum = signal.stft(signal.detrend(samples), rate, nperseg=_FRAME, noverlap=_FRAME - _HOP, boundary="even", scaling="psd")[2]
+    spectrum = signal.stft(
+        signal.detrend(samples), rate, nperseg=_FRAME, noverlap=_FRAME - _HOP, boundary="even", scaling="psd"
+    )[2]
     power = 2 * np.abs(spectrum) ** 2
     return spectrum, power + 1e-14 * power.mean()
 
@@ -149,10 +166,14 @@ def _example_spectra(prior: Prior, block: Block) -> NDArray:
     if snippets.shape[-1] < _FRAME:
         raise ValueError(f"Example windows must last {_FRAME / block.rate:g} s, and these last {prior.scale:g} s.")
     snippets = snippets[:: 1 + len(snippets) // 200]
-    return signal.welch(snippets, block.rate, nperseg=_FRAME, noverlap=_FRAME - _HOP, detrend="linear")[1].mean(axis=1)[:, _BINS]
+    return signal.welch(snippets, block.rate, nperseg=_FRAME, noverlap=_FRAME - _HOP, detrend="linear")[1].mean(axis=1)[
+        :, _BINS
+    ]
 
 
-def _split(samples: NDArray, block: Block, names: list[str], lesson: dict[str, NDArray], calmest: NDArray) -> tuple[list[NDArray], NDArray]:
+def _split(
+    samples: NDArray, block: Block, names: list[str], lesson: dict[str, NDArray], calmest: NDArray
+) -> tuple[list[NDArray], NDArray]:
     """Give the sources' samples, and their (source, bin, frame) power density with the background's last."""
     spectrum, power = _density(samples, block.rate)
     freqs = np.fft.rfftfreq(_FRAME, 1 / block.rate)[_BINS]
@@ -174,7 +195,9 @@ def _split(samples: NDArray, block: Block, names: list[str], lesson: dict[str, N
     masks = np.zeros((len(names), *power.shape))
     masks[:, :, _BINS] = shares(power[:, _BINS], survey, sources)[: len(names)]
     waves = [
-        signal.istft(mask * spectrum, block.rate, nperseg=_FRAME, noverlap=_FRAME - _HOP, scaling="psd")[1][:, : samples.shape[1]]
+        signal.istft(mask * spectrum, block.rate, nperseg=_FRAME, noverlap=_FRAME - _HOP, scaling="psd")[1][
+            :, : samples.shape[1]
+        ]
         for mask in masks
     ]
     return waves, np.array([(mask * power).mean(axis=0) for mask in (*masks, (1 - masks.sum(axis=0)).clip(min=0))])

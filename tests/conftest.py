@@ -47,7 +47,9 @@ def midnight(example):
     from obspy import UTCDateTime
 
     onset = scs.find_glitches(example.slice(endtime=example[0].stats.starttime + 1400), refine=False)
-    shift = round(UTCDateTime("2019-06-24") - 4 - UTCDateTime(onset.select(accepted=True).to_dataframe().onset[2].timestamp()))
+    shift = round(
+        UTCDateTime("2019-06-24") - 4 - UTCDateTime(onset.select(accepted=True).to_dataframe().onset[2].timestamp())
+    )
     for trace in example:
         trace.stats.starttime += shift
     return example

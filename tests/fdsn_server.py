@@ -61,7 +61,12 @@ class Handler(BaseHTTPRequestHandler):
             if fault != "cut":
                 self.server.closing.wait(2)
         elif fault:
-            self.answer(200, {"empty": b"", "html": b"<html>" + b"Down. " * 99, "short": body[: len(body) // 1024 * 512 + 200]}[fault])
+            self.answer(
+                200,
+                {"empty": b"", "html": b"<html>" + b"Down. " * 99, "short": body[: len(body) // 1024 * 512 + 200]}[
+                    fault
+                ],
+            )
         else:
             self.answer(200 if body else 204, body)
 

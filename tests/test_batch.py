@@ -20,7 +20,11 @@ DAYS = ["2019-06-23", "2019-06-24"]
 
 
 def contents(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file() and ".D." in p.name or p.parent == folder and p.suffix == ".csv"}
+    return {
+        str(p.relative_to(folder)): p.read_bytes()
+        for p in folder.rglob("*")
+        if (p.is_file() and ".D." in p.name) or (p.parent == folder and p.suffix == ".csv")
+    }
 
 
 def run(*arguments):
@@ -32,7 +36,11 @@ def test_nothing_is_doubled_or_lost_at_midnight(sds, midnight, tmp_path):
     clean, whole = obspy.read(tmp_path / "range/2019/*/*/*/*").merge().sort(), scs.find_glitches(midnight)
     removed = samples(whole.waveforms())
     assert report.computed == DAYS and decibels(removed, samples(midnight) - samples(clean) - removed) > 40
-    np.testing.assert_allclose(*([t.timestamp for t in onsets(g)] for g in (scs.read_glitches(tmp_path / "range/glitches.csv"), whole)), atol=0.05, rtol=0)
+    np.testing.assert_allclose(
+        *([t.timestamp for t in onsets(g)] for g in (scs.read_glitches(tmp_path / "range/glitches.csv"), whole)),
+        atol=0.05,
+        rtol=0,
+    )
     for day in DAYS:
         deglitch(Archive(sds), tmp_path / "alone", starttime=day, endtime=f"{day}T01:00", workers=1)
     assert contents(tmp_path / "alone") == contents(tmp_path / "range")
@@ -72,18 +80,35 @@ def test_a_bad_day_is_reported_and_stops_nothing(sds, tmp_path, capsys):
 
 def test_labels_of_a_range_are_those_of_the_record(sds, midnight, pretrained, tmp_path):
     label(Archive(sds), tmp_path / "out", workers=1)
-    found, expected = scs.read_labels(tmp_path / "out/labels.csv").to_dataframe(), pretrained.label(midnight).to_dataframe()
+    found, expected = (
+        scs.read_labels(tmp_path / "out/labels.csv").to_dataframe(),
+        pretrained.label(midnight).to_dataframe(),
+    )
     assert found.drop(columns="probability").equals(expected.drop(columns="probability"))
 
 
 def test_a_dask_cluster_that_loses_a_worker(example, tmp_path):
     distributed = pytest.importorskip("distributed")
-    for day in range(6):
+    for _day in range(6):
         for trace in example:
             trace.stats.starttime += 86400
         write_sds(example, tmp_path / "sds")
-    dask, address = [sys.executable, "-m", "dask"], ["--scheduler-file", tmp_path / "scheduler.json", "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    commands = [[*dask, "scheduler", "--port", "0", *address], *[[*dask, "worker", "--nthreads", "1", "--no-nanny", *address]] * 2]
+    dask, address = (
+        [sys.executable, "-m", "dask"],
+        [
+            "--scheduler-file",
+            tmp_path / "scheduler.json",
+            "--host",
+            "127.0.0.1",
+            "--no-dashboard",
+            "--dashboard-address",
+            "127.0.0.1:0",
+        ],
+    )
+    commands = [
+        [*dask, "scheduler", "--port", "0", *address],
+        *[[*dask, "worker", "--nthreads", "1", "--no-nanny", *address]] * 2,
+    ]
     processes = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for command in commands]
     killed = []
 
@@ -112,7 +137,9 @@ class TestCommandLine:
     def test_demo(self, tmp_path, capsys):
         assert run("demo", "-o", tmp_path / "demo.png") == 0
         output = capsys.readouterr()
-        assert "Removed 12 glitches" in output.out and not output.err and (tmp_path / "demo.png").stat().st_size > 30_000
+        assert (
+            "Removed 12 glitches" in output.out and not output.err and (tmp_path / "demo.png").stat().st_size > 30_000
+        )
 
     def test_help_and_import_do_not_load_torch(self):
         code = "import sys, obspy_scatsep.cli as c; c.parser().format_help(); sys.exit('torch' in sys.modules)"
@@ -129,7 +156,9 @@ class TestCommandLine:
         for trace, name in zip(short, names, strict=True):
             trace.write(str(name), format="SAC")
         assert run("deglitch", *names, "-o", tmp_path / "clean.mseed") == 0
-        np.testing.assert_allclose(samples(obspy.read(tmp_path / "clean.mseed")), samples(scs.deglitch(short)), atol=1e-6)
+        np.testing.assert_allclose(
+            samples(obspy.read(tmp_path / "clean.mseed")), samples(scs.deglitch(short)), atol=1e-6
+        )
         assert len(onsets(scs.read_glitches(tmp_path / "clean.glitches.csv"))) == 3
 
     def test_train_then_label(self, sds, tmp_path):
@@ -140,15 +169,23 @@ class TestCommandLine:
     @pytest.mark.parametrize(
         ("command", "message"),
         [
-            ("deglitch missing.mseed -o out", "no file"), ("deglitch notes.txt -o out", "not a waveform"),
-            ("deglitch raw.mseed -o raw.mseed", "is an input"), ("deglitch sds -o sds", "overwrite the input"),
-            ("deglitch sds -o out --start 2021-01-01", "runs from 2019-06-23"), ("deglitch -o out", "Give input files"),
-            ("deglitch sds -o out --inventory notes.txt", "not an inventory"), ("deglitch sds -o out --min-significance 1", "noise alone"),
-            ("label sds -o out --model notes.txt", "not an obspy_scatsep model"), ("label sds -o out --hop 7", "hop of 7"),
-            ("train sds -o m --clusters 1000000", "2 to 100"), ("fetch 01/02/2020", "ambiguous"), ("fetch 2018-01-01", "2018-12-20"),
-            ("fetch 2019-06-23 --client NOWHERE", "neither"), ("deglitch sds -o notes.txt", "notes.txt"),
+            ("deglitch missing.mseed -o out", "no file"),
+            ("deglitch notes.txt -o out", "not a waveform"),
+            ("deglitch raw.mseed -o raw.mseed", "is an input"),
+            ("deglitch sds -o sds", "overwrite the input"),
+            ("deglitch sds -o out --start 2021-01-01", "runs from 2019-06-23"),
+            ("deglitch -o out", "Give input files"),
+            ("deglitch sds -o out --inventory notes.txt", "not an inventory"),
+            ("deglitch sds -o out --min-significance 1", "noise alone"),
+            ("label sds -o out --model notes.txt", "not an obspy_scatsep model"),
+            ("label sds -o out --hop 7", "hop of 7"),
+            ("train sds -o m --clusters 1000000", "2 to 100"),
+            ("fetch 01/02/2020", "ambiguous"),
+            ("fetch 2018-01-01", "2018-12-20"),
+            ("fetch 2019-06-23 --client NOWHERE", "neither"),
+            ("deglitch sds -o notes.txt", "notes.txt"),
         ],
-    )  # fmt: skip
+    )
     def test_a_mistake_gets_one_line(self, sds, short, tmp_path, monkeypatch, capsys, command, message):
         monkeypatch.chdir(tmp_path)
         short.write("raw.mseed", format="MSEED")

@@ -18,13 +18,16 @@ def trained(_example):
 
 
 def weights(clusterer):
-    return torch.cat([value.flatten().double() for value in clusterer._model.state_dict().values()])
+    return torch.cat([value.flatten().double() for value in clusterer._trained.model.state_dict().values()])
 
 
 class TestTraining:
     def test_it_tells_calm_from_wind_and_finds_the_glitches(self, trained, example):
         labels = trained.label(example)
-        table, glitches = labels.where(scale=51.2).to_dataframe(), [t.timestamp + 3 for t in onsets(scs.find_glitches(example))]
+        table, glitches = (
+            labels.where(scale=51.2).to_dataframe(),
+            [t.timestamp + 3 for t in onsets(scs.find_glitches(example))],
+        )
         struck = table.cluster[((np.array(glitches) - example[0].stats.starttime.timestamp) // 51.2).astype(int)]
         clusters = trained.clusters().query("scale == 51.2")
         assert (~clusters.quiet[struck]).mean() > 0.7 and clusters.level_db.is_monotonic_increasing
@@ -38,7 +41,11 @@ class TestTraining:
         assert torch.equal(state, torch.get_rng_state())
 
     def test_an_interrupted_run_resumes(self, trained, example, tmp_path, monkeypatch):
-        epoch, run, files = training.Trainer.epoch, [], {"cache": tmp_path / "cache", "checkpoint": tmp_path / "checkpoint"}
+        epoch, run, files = (
+            training.Trainer.epoch,
+            [],
+            {"cache": tmp_path / "cache", "checkpoint": tmp_path / "checkpoint"},
+        )
 
         def interrupted(self):
             run.append(len(self.losses))
@@ -49,9 +56,16 @@ class TestTraining:
         monkeypatch.setattr(training.Trainer, "epoch", interrupted)
         with pytest.raises(KeyboardInterrupt):
             scs.Clusterer(**SMALL).fit(example, **files)
-        assert torch.equal(weights(scs.Clusterer(**SMALL).fit(iter([example]), **files)), weights(trained)) and run == [0, 1, 2, 2]
+        assert torch.equal(weights(scs.Clusterer(**SMALL).fit(iter([example]), **files)), weights(trained)) and run == [
+            0,
+            1,
+            2,
+            2,
+        ]
         other = scs.example_stream(1)
-        assert torch.equal(weights(scs.Clusterer(**SMALL).fit(other, **files)), weights(scs.Clusterer(**SMALL).fit(other)))
+        assert torch.equal(
+            weights(scs.Clusterer(**SMALL).fit(other, **files)), weights(scs.Clusterer(**SMALL).fit(other))
+        )
 
     def test_validation_shares_no_sample_with_training(self):
         ends = np.random.default_rng(0).permutation(1000)
@@ -60,7 +74,10 @@ class TestTraining:
 
     def test_the_papers_preset(self, example):
         clusterer = scs.Clusterer(3, scales=51.2, preset="paper", epochs=2).fit(example[0])
-        assert clusterer._model.network.factors[0].centres.shape == (3, 32) and len(clusterer.label(example[0])[0]) == 144
+        assert (
+            clusterer._trained.model.network.factors[0].centres.shape == (3, 32)
+            and len(clusterer.label(example[0])[0]) == 144
+        )
 
     def test_the_loss_is_equation_9(self):
         torch.manual_seed(0)
@@ -69,14 +86,24 @@ class TestTraining:
         u, normal = torch.randn(4, 5), torch.distributions.Normal
         q = factor.encode(u, u)
         pi, prior = q.log_pi.exp(), normal(factor.centres, (factor.log_variances / 2).exp())
-        mixture = (pi * torch.distributions.kl_divergence(normal(q.mean, (q.log_variance / 2).exp()), prior).sum(dim=2)).sum(dim=1)
+        mixture = (
+            pi * torch.distributions.kl_divergence(normal(q.mean, (q.log_variance / 2).exp()), prior).sum(dim=2)
+        ).sum(dim=1)
         # A new decoder gives a standard normal, whatever z is drawn.
         reconstruction = -normal(0, 1).log_prob(u).sum(dim=1) - 2.5 * np.log(2 * np.pi)
         torch.testing.assert_close(factor.loss(q, u, 1.0), reconstruction + (pi * (3 * pi).log()).sum(dim=1) + mixture)
 
     @pytest.mark.parametrize(
         ("options", "message"),
-        [({"n_clusters": 10**6}, "2 to 100"), ({"n_clusters": [3, 3]}, "one for each"), ({"scales": [3e7]}, "window lasts"), ({"scales": [50, 120]}, "multiple"), ({"scales": [51.23]}, "whole number"), ({}, "too short: 1177.6 s.*need"), ({"preset": "big"}, "preset")],
+        [
+            ({"n_clusters": 10**6}, "2 to 100"),
+            ({"n_clusters": [3, 3]}, "one for each"),
+            ({"scales": [3e7]}, "window lasts"),
+            ({"scales": [50, 120]}, "multiple"),
+            ({"scales": [51.23]}, "whole number"),
+            ({}, "too short: 1177.6 s.*need"),
+            ({"preset": "big"}, "preset"),
+        ],
     )
     def test_bad_requests(self, short, options, message):
         with pytest.raises(ValueError, match=message):
@@ -86,7 +113,9 @@ class TestTraining:
         stream = obspy.read(data / "other/earth_IU.DWPF.BHZ.mseed")
         labels = scs.Clusterer(epochs=5).fit(stream).label(stream, hop=51.2)
         shares = labels.to_dataframe().groupby("scale").cluster.value_counts(normalize=True)
-        assert (np.exp(-(shares * np.log(shares)).groupby("scale").sum()) > 6).all() and "sol" not in labels.to_dataframe()
+        assert (
+            np.exp(-(shares * np.log(shares)).groupby("scale").sum()) > 6
+        ).all() and "sol" not in labels.to_dataframe()
         assert labels.count_by_hour(longitude=-81.4).columns.name == "local solar time"
         assert "2018-12-03" in [t.get_text() for t in labels.plot_map().axes[0].get_yticklabels()]
 
@@ -99,10 +128,16 @@ class TestTraining:
 class TestLabelling:
     def test_windows_lie_on_the_grid_and_agree_with_a_longer_record(self, pretrained, example):
         start = example[0].stats.starttime
-        whole, part = (pretrained.label(s).to_dataframe() for s in (example, example.slice(start + 111.1, start + 7000)))
+        whole, part = (
+            pretrained.label(s).to_dataframe() for s in (example, example.slice(start + 111.1, start + 7000))
+        )
         seconds = (part.starttime - pd.Timestamp(0, tz="UTC")).dt.total_seconds() / part.scale
         np.testing.assert_allclose(seconds, seconds.round(), atol=1e-5, rtol=0)
-        inner = part[part.endtime.map(pd.Timestamp.timestamp).between(start.timestamp + 111.1 + 3276.8 + 204.8, start.timestamp + 7000 - 204.8)]
+        inner = part[
+            part.endtime.map(pd.Timestamp.timestamp).between(
+                start.timestamp + 111.1 + 3276.8 + 204.8, start.timestamp + 7000 - 204.8
+            )
+        ]
         both = inner.merge(whole, on=["scale", "starttime"])
         assert len(both) == len(inner) > 70 and (both.cluster_x == both.cluster_y).all()
         np.testing.assert_allclose(both.probability_x, both.probability_y, atol=2e-3)
@@ -113,7 +148,11 @@ class TestLabelling:
         assert pretrained.label(example.slice(start, start + 51.15)).to_dataframe().name.tolist() == ["glitch"]
 
     def test_a_finer_hop_and_annotations(self, pretrained, short):
-        coarse, fine, chances = pretrained.label(short), pretrained.label(short, hop=12.8), pretrained.annotate(short, hop=12.8)
+        coarse, fine, chances = (
+            pretrained.label(short),
+            pretrained.label(short, hop=12.8),
+            pretrained.annotate(short, hop=12.8),
+        )
         assert np.array_equal(fine[0].data[::4], coarse[0].data) and {t.stats.delta for t in fine} == {12.8}
         np.testing.assert_allclose(samples(chances.select(channel="A*")).sum(axis=0), 1, atol=1e-5)
         assert np.array_equal(samples(chances.select(channel="B*")).argmax(axis=0), fine[1].data)
@@ -124,7 +163,11 @@ class TestLabelling:
         assert pretrained.label(short).where(scale=51.2).to_dataframe().novel.mean() < 0.2
 
     def test_other_data_name_both_sides(self, pretrained, short):
-        for stream, found in ((short[:2], "components UV "), (short.copy().decimate(2), "10 Hz"), (like(short, samples(short) * 1e-11), "physical units")):
+        for stream, found in (
+            (short[:2], "components UV "),
+            (short.copy().decimate(2), "10 Hz"),
+            (like(short, samples(short) * 1e-11), "physical units"),
+        ):
             with pytest.raises(ValueError, match=f"has .*{found}.*model is for components UVW at 20 Hz in counts"):
                 pretrained.label(stream)
         with pytest.raises(ValueError, match="not trained"):
@@ -182,5 +225,7 @@ def test_figures(pretrained, example):
     for panels, figure in figures.items():
         figure.canvas.draw()
         assert len(figure.axes) == panels and any(axes.has_data() for axes in figure.axes)
-    assert sum(bar.get_height() for axes in labels.plot_hours().axes for bar in axes.patches) == len(labels.to_dataframe())
+    assert sum(bar.get_height() for axes in labels.plot_hours().axes for bar in axes.patches) == len(
+        labels.to_dataframe()
+    )
     assert labels.plot_map().axes[0].get_ylabel() == "sol"

@@ -40,7 +40,12 @@ def test_the_example_loses_its_glitches_and_nothing_else(example, parts, tmp_pat
 def test_the_catalogue_measures_a_glitch(quiet):
     directions = np.radians([[135.1, -29.4], [15.0, -29.2], [255.0, -29.7]])
     step = 5e-8 * np.cos(directions[:, 1]) * np.cos(directions[:, 0] - np.radians(60))
-    row = scs.find_glitches(plus(quiet, glitch(500.013, step, 20000, rise=1.2))).select(accepted=True).to_dataframe().iloc[0]
+    row = (
+        scs.find_glitches(plus(quiet, glitch(500.013, step, 20000, rise=1.2)))
+        .select(accepted=True)
+        .to_dataframe()
+        .iloc[0]
+    )
     assert row.onset.timestamp() == pytest.approx(quiet[0].stats.starttime.timestamp + 500.013, abs=0.05)
     np.testing.assert_allclose(row[["amplitude_u", "amplitude_v", "amplitude_w"]].astype(float), step, atol=1.5e-9)
     assert (row.azimuth, row.incidence) == pytest.approx((60, 90), abs=2)
@@ -77,7 +82,11 @@ class TestTheUserStaysInCharge:
     def test_a_reviewed_catalogue(self, short, tmp_path):
         glitches = scs.find_glitches(short).select(accepted=True)
         glitches[[0, 2]].write(tmp_path / "kept.csv")
-        np.testing.assert_allclose(removed_from(short, glitches=scs.read_glitches(tmp_path / "kept.csv")), samples(glitches[[0, 2]].waveforms()), atol=1e-6)
+        np.testing.assert_allclose(
+            removed_from(short, glitches=scs.read_glitches(tmp_path / "kept.csv")),
+            samples(glitches[[0, 2]].waveforms()),
+            atol=1e-6,
+        )
         glitches[[]].write(tmp_path / "none.csv")
         assert not removed_from(short, glitches=tmp_path / "none.csv").any()
 
@@ -117,7 +126,11 @@ class TestRefinement:
         assert not scs.find_glitches(stream, prior=like(calm, samples(calm) * 30)).to_dataframe().refined.any()
 
     def test_no_coda_is_invented(self, quiet, ringing):
-        coda = bandpass(np.random.default_rng(0).normal(size=(3, 20000)), 0.2, 6) * 120 * (np.abs(np.arange(20000) - 10500) < 1500)
+        coda = (
+            bandpass(np.random.default_rng(0).normal(size=(3, 20000)), 0.2, 6)
+            * 120
+            * (np.abs(np.arange(20000) - 10500) < 1500)
+        )
         table = scs.find_glitches(plus(quiet, ringing + coda)).to_dataframe()
         assert table.accepted.any() and not table.refined.any()
 
@@ -127,7 +140,9 @@ class TestOtherData:
     def test_vbb_rates(self, code, rate):
         n, rng = 900 * rate, np.random.default_rng(0)
         added = glitch(450.3, [2e-8, 0, -3e-8], n, rate=rate)
-        noise = signal.lfilter([1], [1, -np.exp(-0.3 / rate)], rng.normal(size=(3, n))) * 30 / rate**0.5 + 5 * rng.normal(size=(3, n))
+        noise = signal.lfilter(
+            [1], [1, -np.exp(-0.3 / rate)], rng.normal(size=(3, n))
+        ) * 30 / rate**0.5 + 5 * rng.normal(size=(3, n))
         stream = Stream([Trace(np.round(row), {"sampling_rate": rate}) for row in noise + added])
         for trace, letter in zip(stream, "UVW", strict=True):
             trace.id = f"XB.ELYSE.{code}{letter}"
@@ -142,7 +157,9 @@ class TestOtherData:
     @pytest.mark.parametrize(("seed_id", "period"), [("XB.ELYSE.67.SHU", 35), ("IU.TEST.00.BHZ", 120)])
     def test_another_sensor_given_its_response(self, seed_id, period):
         pole, (network, station, location, code) = 2 * np.pi / period * (-0.7 + 0.714j), seed_id.split(".")
-        inventory = inventory_of([channel(code, [0j, 0j], [pole, pole.conjugate()], 1e10, location=location)], network, station)
+        inventory = inventory_of(
+            [channel(code, [0j, 0j], [pole, pole.conjugate()], 1e10, location=location)], network, station
+        )
         t = np.maximum(np.arange(80000) / 20 - 2000, 0)
         added = 1e10 * 1e-7 * np.exp(pole.real * t) * np.sin(pole.imag * t) / pole.imag
         trace = Trace(np.round(added + np.random.default_rng(0).normal(size=80000) * 40), {"sampling_rate": 20})

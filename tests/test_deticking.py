@@ -15,7 +15,9 @@ def line_heights(x):
 def test_the_tick_goes_and_a_quake_stays(example, parts):
     without = like(example, samples(example) - samples(parts["quake"]))
     tick, quake, clean = samples(parts["tick"]), samples(parts["quake"]), samples(scs.detick(example))
-    assert decibels(tick, (samples(example) - clean - tick)[:, 100:]) > 20  # the stack of two noisy hours is good to about 22 dB
+    assert (
+        decibels(tick, (samples(example) - clean - tick)[:, 100:]) > 20
+    )  # the stack of two noisy hours is good to about 22 dB
     assert decibels(quake, clean - samples(without.detick()) - quake) > 30
 
 

@@ -41,18 +41,36 @@ def test_any_object_with_get_waveforms(sds, midnight):
 @pytest.mark.parametrize(
     "day",
     [
-        "2019/06/23", "20190623", "23 June 2019", "June 23, 2019", "23.06.2019", "6/23/2019", "2019-174", " 2019-06-23T02:00+02:00 ",
-        datetime.date(2019, 6, 23), datetime.datetime(2019, 6, 23), DAY, pd.Timestamp("2019-06-23 02:00+02:00"), np.datetime64("2019-06-23"),
+        "2019/06/23",
+        "20190623",
+        "23 June 2019",
+        "June 23, 2019",
+        "23.06.2019",
+        "6/23/2019",
+        "2019-174",
+        " 2019-06-23T02:00+02:00 ",
+        datetime.date(2019, 6, 23),
+        datetime.datetime(2019, 6, 23),
+        DAY,
+        pd.Timestamp("2019-06-23 02:00+02:00"),
+        np.datetime64("2019-06-23"),
     ],
     ids=str,
-)  # fmt: skip
+)
 def test_spellings_of_a_date(day):
     assert scs.insight.fetching.time_span(day, None, None) == (DAY, DAY + 86400)
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["06/07/2019"], "ambiguous"), (["June 2019"], "lacks"), (["soon"], "not a time"), ([DAY, DAY], "not after"), ([], "Give a date"), ([pd.NaT], "missing")],
+    [
+        (["06/07/2019"], "ambiguous"),
+        (["June 2019"], "lacks"),
+        (["soon"], "not a time"),
+        ([DAY, DAY], "not after"),
+        ([], "Give a date"),
+        ([pd.NaT], "missing"),
+    ],
 )
 def test_times_that_cannot_be_read(arguments, message):
     with pytest.raises(ValueError, match=message):
@@ -122,7 +140,15 @@ def test_two_processes_share_a_cache(server, midnight):
     assert np.array_equal(samples(fetch(sol=204, client=server.url)), samples(midnight))
 
 
-@pytest.mark.parametrize(("day", "message"), [("2018-06-01", "from 2018-12-20"), ("2019-09-05", "conjunction"), ("2019-05-01", "location='03'"), ("2020-01-01", "68.SH")])
+@pytest.mark.parametrize(
+    ("day", "message"),
+    [
+        ("2018-06-01", "from 2018-12-20"),
+        ("2019-09-05", "conjunction"),
+        ("2019-05-01", "location='03'"),
+        ("2020-01-01", "68.SH"),
+    ],
+)
 def test_a_day_without_data_says_what_exists(server, day, message):
     with pytest.raises(ValueError, match=message):
         fetch(day, client=server.url)
@@ -130,27 +156,45 @@ def test_a_day_without_data_says_what_exists(server, day, message):
 
 def test_inventory_and_then_offline(server):
     for server.lasting_fault in (None, 500):
-        assert fetch_inventory("2019-06-23", client=server.url).get_contents()["channels"] == [f"XB.ELYSE.02.BH{c}" for c in "UVW"]
+        assert fetch_inventory("2019-06-23", client=server.url).get_contents()["channels"] == [
+            f"XB.ELYSE.02.BH{c}" for c in "UVW"
+        ]
 
 
 def test_real_midnights_and_other_channels(data):
     with FDSNServer(data / "sds") as server:
         stream = fetch("2019-06-04", "2019-06-06T12:00", channel="BHU", client=server.url)
-        joined, archive = np.concatenate([t.data for t in stream]), np.concatenate([real_day(data, d, "BHU")[0].data for d in (155, 156, 157)])
+        joined, archive = (
+            np.concatenate([t.data for t in stream]),
+            np.concatenate([real_day(data, d, "BHU")[0].data for d in (155, 156, 157)]),
+        )
         assert len(joined) > 2.5 * 1728000 and np.array_equal(joined, archive[: len(joined)])
         assert fetch("2019-06-05", channel="VWS", client=server.url)[0].id == "XB.ELYSE.30.VWS"
         assert fetch("2019-08-22", channel="BDO", client=server.url)[0].stats.sampling_rate == 10
-        assert {t.stats.channel for t in fetch("2019-06-23", channel="SH?", location="68", client=server.url)} == {"SHU", "SHV", "SHW"}
+        assert {t.stats.channel for t in fetch("2019-06-23", channel="SH?", location="68", client=server.url)} == {
+            "SHU",
+            "SHV",
+            "SHW",
+        }
 
 
 def test_to_zne_is_obspys_rotation_of_ground_motion(short):
     inventory, start = inventory_of(vbb_channels()), short[0].stats.starttime
     short[1].trim(start + 7.65)
     ours = scs.insight.to_zne(short)
-    theirs = short.copy().trim(start + 7.65).remove_sensitivity(inventory).rotate("->ZNE", inventory=inventory, components="UVW")
+    theirs = (
+        short.copy()
+        .trim(start + 7.65)
+        .remove_sensitivity(inventory)
+        .rotate("->ZNE", inventory=inventory, components="UVW")
+    )
     assert [t.stats.channel for t in ours] == ["BHZ", "BHN", "BHE"] and ours[0].stats.starttime == start + 7.65
-    np.testing.assert_allclose(samples(ours), samples(theirs) * np.mean([8.62622e10, 9.04503e10, 8.65494e10]), atol=1e-6)
-    np.testing.assert_allclose(samples(scs.insight.to_zne(short.remove_sensitivity(inventory), inventory)), samples(theirs), atol=1e-16)
+    np.testing.assert_allclose(
+        samples(ours), samples(theirs) * np.mean([8.62622e10, 9.04503e10, 8.65494e10]), atol=1e-6
+    )
+    np.testing.assert_allclose(
+        samples(scs.insight.to_zne(short.remove_sensitivity(inventory), inventory)), samples(theirs), atol=1e-16
+    )
     with pytest.raises(ValueError, match="components UV, where three"):
         scs.insight.to_zne(short[:2].trim(start + 8))
 

@@ -25,8 +25,14 @@ def through_a_spreadsheet(path, time_format):
         table[column] = pd.to_datetime(table[column]).dt.strftime(time_format)
     for column in table.select_dtypes(bool):
         table[column] = table[column].map({True: "TRUE", False: "FALSE"})
-    header, *rows = table.iloc[::-1, ::-1].rename(columns=str.title).to_csv(sep=";", decimal=",", index=False).splitlines()
-    path.write_text("\r\n".join(["Sol 203, reviewed;;", "", header, rows[0], ";;;", *rows[1:], ";;", ""]), encoding="utf-8-sig", newline="")
+    header, *rows = (
+        table.iloc[::-1, ::-1].rename(columns=str.title).to_csv(sep=";", decimal=",", index=False).splitlines()
+    )
+    path.write_text(
+        "\r\n".join(["Sol 203, reviewed;;", "", header, rows[0], ";;;", *rows[1:], ";;", ""]),
+        encoding="utf-8-sig",
+        newline="",
+    )
 
 
 @pytest.mark.parametrize("time_format", ["%Y-%m-%d %H:%M:%S", "%d.%m.%Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p"])
@@ -81,7 +87,10 @@ class TestReleasedFormats:
             assert all((RELEASED / f"{kind}-{v + 1}.scatsep").exists() for v in range(files.FORMAT_VERSIONS[kind]))
 
     def test_version_1(self, short):
-        clusterer, labels = scs.Clusterer.load(RELEASED / "model-1.scatsep"), scs.read_labels(RELEASED / "labels-1.scatsep")
+        clusterer, labels = (
+            scs.Clusterer.load(RELEASED / "model-1.scatsep"),
+            scs.read_labels(RELEASED / "labels-1.scatsep"),
+        )
         prior = scs.Prior.load(RELEASED / "prior-1.scatsep")
         assert scs.read_labels(RELEASED / "labels-1.csv") == labels and "calm" in set(labels.to_dataframe().name)
         pd.testing.assert_frame_equal(clusterer.label(short[0]).to_dataframe(), labels.to_dataframe(), atol=1e-3)
@@ -91,7 +100,10 @@ class TestReleasedFormats:
 
     def test_the_pretrained_weights_never_change(self):
         path = Path(scs.__file__).parent / "clustering/models/insight-vbb-1.safetensors"
-        assert files.checksum(path) == "ae4cc059f961c69c42ff3bd419d7321d6f4c1e03b02ab4adcf39c6ed2fad509d" and path.stat().st_size < 10**7
+        assert (
+            files.checksum(path) == "ae4cc059f961c69c42ff3bd419d7321d6f4c1e03b02ab4adcf39c6ed2fad509d"
+            and path.stat().st_size < 10**7
+        )
 
 
 @pytest.mark.parametrize("kind", READERS)

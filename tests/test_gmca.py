@@ -85,7 +85,9 @@ class TestUnmix:
         quake = 5 * samples(parts["quake"])
         stream = like(example, samples(parts["background"]) + mode + quake)
         sources = scs.unmix(stream)
-        assert list(sources) == ["modes", "wind", "resonance", "background"] and layout_of(sources["wind"]) == layout_of(stream)
+        assert list(sources) == ["modes", "wind", "resonance", "background"] and layout_of(
+            sources["wind"]
+        ) == layout_of(stream)
         np.testing.assert_allclose(sum(map(samples, sources.values())), samples(stream), atol=1e-8)
         error = samples(sources["modes"]) - mode
         x = samples(stream)
@@ -100,7 +102,9 @@ class TestUnmix:
         assert np.corrcoef(np.log(power + 1), np.log(ndimage.uniform_filter1d(gusts, 300)[::128][700:1150]))[0, 1] > 0.9
 
     def test_a_taught_source_and_a_free_one(self, short, parts):
-        hum = bandpass(np.random.default_rng(0).normal(size=(3, 24000)), 5, 7) * 150 * (np.arange(24000) // 3000 % 3 == 1)
+        hum = (
+            bandpass(np.random.default_rng(0).normal(size=(3, 24000)), 5, 7) * 150 * (np.arange(24000) // 3000 % 3 == 1)
+        )
         stream, start = like(short, samples(parts["background"])[:, :24000] + hum), short[0].stats.starttime
         sources = scs.unmix(stream, 6, examples={"pump": stream.slice(start + 155, start + 295)})
         assert list(sources) == ["pump", "modes", "wind", "resonance", "source 1", "background"]

@@ -22,7 +22,9 @@ def test_labels(example):
 
 
 def test_training_and_sampling(example, tmp_path):
-    cpu, gpu = (scs.Clusterer(4, scales=[51.2, 204.8], epochs=3, device=device).fit(example) for device in ("cpu", "cuda"))
+    cpu, gpu = (
+        scs.Clusterer(4, scales=[51.2, 204.8], epochs=3, device=device).fit(example) for device in ("cpu", "cuda")
+    )
     gpu.save(tmp_path / "model")
     moved = scs.Clusterer.load(tmp_path / "model", device="cpu")
     assert np.mean(moved.label(example)[0].data == cpu.label(example)[0].data) > 0.95
@@ -32,7 +34,9 @@ def test_training_and_sampling(example, tmp_path):
 def test_separation(short, parts):
     """The solutions are not unique, so rounding leads the two apart; their quality agrees."""
     truth = samples(parts["glitches"])[:, :24000]
-    cpu, gpu = (samples(scs.separate(short, parts["background"], snippets=12, device=device)[1]) for device in ("cpu", "cuda"))
+    cpu, gpu = (
+        samples(scs.separate(short, parts["background"], snippets=12, device=device)[1]) for device in ("cpu", "cuda")
+    )
     assert decibels(truth, gpu - truth) == pytest.approx(decibels(truth, cpu - truth), abs=1)
 
 

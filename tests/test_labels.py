@@ -15,9 +15,16 @@ def labels(pretrained, _example):
 def test_details_survive_obspys_methods(labels, tmp_path):
     table, middle = labels.to_dataframe(), labels[0].stats.starttime + 3276.8
     halves = labels.slice(endtime=middle - 1, nearest_sample=False) + labels.copy().trim(middle)
-    for result in (halves, halves.copy().merge(), labels.copy().trim(middle - 9000, pad=True), labels.select(channel="BC*")):
+    for result in (
+        halves,
+        halves.copy().merge(),
+        labels.copy().trim(middle - 9000, pad=True),
+        labels.select(channel="BC*"),
+    ):
         assert isinstance(result, scs.Labels)
-        pd.testing.assert_frame_equal(result.to_dataframe().sort_values(["scale", "starttime"], ignore_index=True), table)
+        pd.testing.assert_frame_equal(
+            result.to_dataframe().sort_values(["scale", "starttime"], ignore_index=True), table
+        )
     labels.write(tmp_path / "labels.mseed", format="MSEED")
     assert np.array_equal(obspy.read(tmp_path / "labels.mseed")[0].data, labels[0].data)
 
@@ -44,13 +51,17 @@ def test_spectra_are_in_physical_units(labels, example):
     white = like(example, np.random.default_rng(0).normal(size=(3, len(example[0]))) * 100)
     spectrum = labels.spectra(white, scale=204.8).iloc[:, 0]
     near = spectrum[0.08:0.12]
-    assert (near * 8.62622e10 / (2 * np.pi * near.index)).mean() == pytest.approx(100 * 0.1**0.5 * np.log(2) ** 0.5, rel=0.15)
+    assert (near * 8.62622e10 / (2 * np.pi * near.index)).mean() == pytest.approx(
+        100 * 0.1**0.5 * np.log(2) ** 0.5, rel=0.15
+    )
 
 
 @pytest.mark.parametrize("name", ["labels.csv", "labels.scatsep"])
 def test_saving_loses_nothing(labels, tmp_path, name):
     table = labels.to_dataframe()
-    odd = scs.Labels.from_dataframe(table.assign(name=table.cluster.map({0: "007", 1: "NA", 2: 'a, "b"', 4: "1e5"}).fillna("")))
+    odd = scs.Labels.from_dataframe(
+        table.assign(name=table.cluster.map({0: "007", 1: "NA", 2: 'a, "b"', 4: "1e5"}).fillna(""))
+    )
     for original in (odd, labels.where(name="none such")):
         original.save(tmp_path / name)
         assert scs.read_labels(tmp_path / name) == original

@@ -85,19 +85,26 @@ def test_normal_modes_keep_their_height_while_the_floor_falls(data):
     def vertical(record):
         return np.abs(np.fft.rfft(signal.detrend(scs.insight.to_zne(record)[0].data) * np.hanning(n)))
 
-    raw, plain, refined, truth = map(vertical, (stream, scs.deglitch(stream, refine=False), scs.deglitch(stream), like(night, modes)))
+    raw, plain, refined, truth = map(
+        vertical, (stream, scs.deglitch(stream, refine=False), scs.deglitch(stream), like(night, modes))
+    )
     peaks = [np.abs(grid - f).argmin() for f in freqs]
     floor = (grid > 2e-3) & (grid < 1e-2) & (np.abs(grid[:, None] - freqs).min(axis=1) > 3e-4)
     np.testing.assert_allclose(refined[peaks], truth[peaks], rtol=0.05)
     assert decibels(raw[floor], refined[floor]) > 10 and decibels(plain[floor], refined[floor]) > -0.01
 
 
-@pytest.mark.parametrize(("name", "team"), [("S0185a", "MPS"), ("S0185a", "UCLA"), ("S0320b", "MPS"), ("S0320b", "UCLA")])
+@pytest.mark.parametrize(
+    ("name", "team"), [("S0185a", "MPS"), ("S0185a", "UCLA"), ("S0320b", "MPS"), ("S0320b", "UCLA")]
+)
 def test_agreement_with_the_teams_corrections(data, name, team):
     theirs = obspy.read(data / f"corrections/{name}_{team}.mseed").sort()
     start, end = max(t.stats.starttime for t in theirs) + 60, min(t.stats.endtime for t in theirs) - 60
     raw = real_day(data, start.julday).slice(start, end).sort()
-    ours, other = samples(raw) - samples(scs.deglitch(raw)), samples(raw) - samples(theirs.slice(start, end + 1))[:, : len(raw[0])]
+    ours, other = (
+        samples(raw) - samples(scs.deglitch(raw)),
+        samples(raw) - samples(theirs.slice(start, end + 1))[:, : len(raw[0])],
+    )
     # The teams also take out smooth pulses that fail our tests. Where we remove something, so do they.
     ours, other = (bandpass(x, 0.01, 0.3)[:, np.abs(ours).max(axis=0) > 50].ravel() for x in (ours, other))
     assert np.corrcoef(ours, other)[0, 1] > 0.8
@@ -105,12 +112,17 @@ def test_agreement_with_the_teams_corrections(data, name, team):
 
 def test_three_quarters_of_seisglitchs_list(data):
     listed = scs.read_glitches(data / "labels/seisglitch_catalog.csv")
-    found = np.array([t.timestamp for day in (173, 174, 175) for t in onsets(scs.find_glitches(real_day(data, day), refine=False))])
+    found = np.array(
+        [t.timestamp for day in (173, 174, 175) for t in onsets(scs.find_glitches(real_day(data, day), refine=False))]
+    )
     assert np.mean([np.abs(found - t.timestamp).min() < 5 for t in onsets(listed)]) >= 0.75
 
 
 def test_calibration_full_scale_sample_and_heater_are_left_alone(data):
-    for start, spans in (("2019-07-27T10:30", [("10:56:52", "11:14:10")]), ("2019-10-21T17:10", [("17:37:20", "17:40:10"), ("17:57:50", "18:03:00")])):
+    for start, spans in (
+        ("2019-07-27T10:30", [("10:56:52", "11:14:10")]),
+        ("2019-10-21T17:10", [("17:37:20", "17:40:10"), ("17:57:50", "18:03:00")]),
+    ):
         raw = real_span(data, start, 4200)
         clean = scs.deglitch(raw)
         assert layout_of(clean) == layout_of(raw)
@@ -120,23 +132,32 @@ def test_calibration_full_scale_sample_and_heater_are_left_alone(data):
 
 
 def test_no_step_seam_or_hole_at_a_glitch(data):
-    raw, inventory = real_span(data, "2019-06-23T22:50", 4000), obspy.read_inventory(data / "inventory_vbb.xml")
+    raw, inventory = (real_span(data, "2019-06-23T22:50", 4000), obspy.read_inventory(data / "inventory_vbb.xml"))
     glitches = scs.find_glitches(raw, inventory=inventory).select(accepted=True, min_amplitude=3e-8)
     clean = scs.deglitch(raw, inventory=inventory)
     motion = clean.copy().remove_response(inventory, output="ACC", pre_filt=(0.005, 0.01, 7, 8), water_level=None)
     assert len(glitches) >= 4
     for row in glitches.to_dataframe().itertuples():
-        onset, *edges = (round(20 * (t.timestamp() - raw[0].stats.starttime.timestamp)) for t in (row.onset, row.starttime, row.endtime))
+        onset, *edges = (
+            round(20 * (t.timestamp() - raw[0].stats.starttime.timestamp))
+            for t in (row.onset, row.starttime, row.endtime)
+        )
         for x in (samples(clean), samples(motion)):
             steps = np.abs(np.diff(x))
             assert all(steps[:, e - 1].max() < 5 * steps[:, e - 200 : e + 200].std() for e in edges)
-            inside, before = (signal.welch(x[:, a : a + 400], 20, nperseg=64, detrend="linear")[1].sum(axis=0)[2:24] for a in (onset - 50, onset - 800))
+            inside, before = (
+                signal.welch(x[:, a : a + 400], 20, nperseg=64, detrend="linear")[1].sum(axis=0)[2:24]
+                for a in (onset - 50, onset - 800)
+            )
             assert (inside / before).min() > 0.15
 
 
 def test_ten_samples_a_second_and_the_nominal_response(data):
     raw = obspy.read(data / "records/sol173_10sps.mseed")
-    nominal, exact = (samples(scs.find_glitches(raw, inventory=i).waveforms()) for i in (None, obspy.read_inventory(data / "inventory_vbb.xml")))
+    nominal, exact = (
+        samples(scs.find_glitches(raw, inventory=i).waveforms())
+        for i in (None, obspy.read_inventory(data / "inventory_vbb.xml"))
+    )
     assert np.abs(exact).max() > 5000 and decibels(exact, nominal - exact) > 35
 
 

@@ -110,7 +110,10 @@ class TestPropositions:
 
     def test_independent_signals_have_no_cross_covariance(self):
         x, y = (torch.tensor(np.array([lively(2**14, seed + i) for i in range(30)])).float() for seed in (0, 100))
-        assert self.scattering.cross(x, y).mean(dim=0).abs().max() < 0.01 * self.scattering.cross(x, x).mean(dim=0).abs().max()
+        assert (
+            self.scattering.cross(x, y).mean(dim=0).abs().max()
+            < 0.01 * self.scattering.cross(x, x).mean(dim=0).abs().max()
+        )
 
 
 @pytest.mark.parametrize("window", [64, 75])

@@ -44,7 +44,7 @@ def test_without_a_prior_the_record_gives_one(parts):
 
 
 def test_bad_input_names_its_cause(short, quiet):
-    start, slower, renamed, scaled = short[0].stats.starttime, quiet.copy().decimate(2), quiet.copy(), quiet.copy()
+    start, slower, renamed, scaled = (short[0].stats.starttime, quiet.copy().decimate(2), quiet.copy(), quiet.copy())
     renamed[0].stats.channel = "BHZ"
     for stream, prior, message in [
         (Stream(), quiet, "empty"),

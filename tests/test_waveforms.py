@@ -1,5 +1,6 @@
 """Ragged Streams, as seeded property tests."""
 
+import itertools
 import warnings
 
 import numpy as np
@@ -20,7 +21,10 @@ WAVEFORM_FUNCTIONS = {
 
 
 def piece(trace, start, stop):
-    part = Trace(trace.data[start:stop].copy(), {k: trace.stats[k] for k in ("network", "station", "location", "channel", "sampling_rate")})
+    part = Trace(
+        trace.data[start:stop].copy(),
+        {k: trace.stats[k] for k in ("network", "station", "location", "channel", "sampling_rate")},
+    )
     part.stats.starttime = trace.stats.starttime + start * trace.stats.delta
     return part
 
@@ -30,7 +34,7 @@ def repacked(stream, rng, pieces=40):
     traces = []
     for trace in stream:
         edges = [0, *np.sort(rng.choice(np.arange(1, len(trace)), pieces, replace=False)), len(trace)]
-        for start, stop in zip(edges, edges[1:], strict=False):
+        for start, stop in itertools.pairwise(edges):
             traces.append(piece(trace, start, stop + rng.choice([0, 0, 1, 50])))
             traces[-1].data = traces[-1].data.astype(rng.choice(["int32", "float32", "float64"]))
     return Stream([traces[i] for i in rng.permutation(len(traces))])
@@ -40,7 +44,9 @@ def assert_same_samples(fragments, whole):
     for fragment in fragments:
         (trace,) = whole.select(id=fragment.id)
         start = round((fragment.stats.starttime - trace.stats.starttime) * 20)
-        assert np.array_equal(np.ma.compressed(fragment.data), np.ma.compressed(trace.data[start : start + len(fragment)]))
+        assert np.array_equal(
+            np.ma.compressed(fragment.data), np.ma.compressed(trace.data[start : start + len(fragment)])
+        )
 
 
 def reasons(function, stream):
@@ -100,7 +106,13 @@ def test_a_measured_sampling_rate(short, pretrained):
 
 @pytest.mark.parametrize(
     ("value", "span", "reason"),
-    [(np.nan, np.s_[9000:9003], "not finite"), (0, np.s_[9000:9010], "constant"), (-8388607, np.s_[9000:9001], "clipped"), (60000, np.s_[9000:9004], "clipped"), (7, np.s_[:], "constant")],
+    [
+        (np.nan, np.s_[9000:9003], "not finite"),
+        (0, np.s_[9000:9010], "constant"),
+        (-8388607, np.s_[9000:9001], "clipped"),
+        (60000, np.s_[9000:9004], "clipped"),
+        (7, np.s_[:], "constant"),
+    ],
 )
 @pytest.mark.parametrize("name", ["deglitch", "separate"])
 def test_faulty_samples_come_back_untouched_and_are_reported(short, name, value, span, reason):
@@ -117,7 +129,9 @@ def test_a_conflicting_overlap_is_skipped_and_the_rest_is_done(short):
     other.data += 1
     result, why = reasons(scs.deglitch, short + other)
     assert "disagree" in why and np.array_equal(result[3].data, other.data)
-    assert np.array_equal(result[0].data[9000:9400], short[0].data[9000:9400]) and (result[0].data != short[0].data).any()
+    assert (
+        np.array_equal(result[0].data[9000:9400], short[0].data[9000:9400]) and (result[0].data != short[0].data).any()
+    )
 
 
 @pytest.mark.parametrize("offset", [-20, -3, 0.2, 2, 6, 12, 25])
@@ -137,7 +151,9 @@ def test_other_stations_locations_and_weather_channels(short, pretrained):
     earth.stats.network, pressure.stats.channel = "IU", "BDO"
     result, why = reasons(scs.deglitch, short + second + earth + pressure)
     assert "not a seismometer" in why and "inventory=" in why
-    assert np.array_equal(samples(result[:3]), samples(result[3:6])) and np.array_equal(samples(result[6:]), samples([earth, pressure]))
+    assert np.array_equal(samples(result[:3]), samples(result[3:6])) and np.array_equal(
+        samples(result[6:]), samples([earth, pressure])
+    )
     assert set(pretrained.label(short + second + pressure).to_dataframe().location) == {"01", "02"}
 
 
@@ -183,9 +199,15 @@ def test_floats_are_written_without_a_warning(short, tmp_path):
     assert np.array_equal(samples(obspy.read(tmp_path / "clean.mseed")), samples(clean))
 
 
-@pytest.mark.parametrize("function", [*WAVEFORM_FUNCTIONS.values(), scs.features, scs.find_glitches, scs.insight.to_zne])
+@pytest.mark.parametrize(
+    "function", [*WAVEFORM_FUNCTIONS.values(), scs.features, scs.find_glitches, scs.insight.to_zne]
+)
 def test_nothing_to_work_on(short, function):
-    for stream, message in ((Stream(), "empty"), (Stream([Trace()]), "empty"), (Stream([Trace(np.zeros(9000))]), "constant")):
+    for stream, message in (
+        (Stream(), "empty"),
+        (Stream([Trace()]), "empty"),
+        (Stream([Trace(np.zeros(9000))]), "constant"),
+    ):
         with pytest.raises(ValueError, match=message):
             function(stream)
     with pytest.raises(TypeError, match="Stream or Trace"):

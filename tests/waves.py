@@ -20,7 +20,9 @@ def wave_train(rng):
     along = np.clip(t / length, 0, 1)
     phase = 2 * np.pi * t * (1 / first + (1 / last - 1 / first) * along / 2) + rng.uniform(0, 7)
     envelope = np.sin(np.pi * along ** rng.choice([0.4, 1])) ** rng.choice([1, 2])
-    return recorded(envelope * (rng.normal(size=(3, 1)) * np.cos(phase) + rng.integers(2) * rng.normal(size=(3, 1)) * np.sin(phase)))
+    return recorded(
+        envelope * (rng.normal(size=(3, 1)) * np.cos(phase) + rng.integers(2) * rng.normal(size=(3, 1)) * np.sin(phase))
+    )
 
 
 def p_wave(rng):

@@ -2,6 +2,7 @@
 
 import copy
 import glob
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
@@ -28,7 +29,8 @@ class Archive:
 
     def __init__(self, paths: FilePath | Iterable[FilePath], channel: str = "*") -> None:
         self.channel = channel
-        self.paths = [Path(p).expanduser().resolve() for p in (paths if isinstance(paths, list | tuple) else [paths])]  # type: ignore[arg-type]
+        given = [paths] if isinstance(paths, str | os.PathLike) else paths
+        self.paths = [Path(path).expanduser().resolve() for path in given]
         self._files: dict[int, set[Path]] = defaultdict(set)  # by days since 1970
         for path in self.paths:
             if path.is_dir():
@@ -71,7 +73,9 @@ class Archive:
 
     def files(self, day: UTCDateTime, margin: float = 0) -> list[Path]:
         """Give the files that hold a day and so many seconds on each side."""
-        return list(dict.fromkeys(file for number in _numbers(day, margin) for file in sorted(self._files.get(number, ()))))
+        return list(
+            dict.fromkeys(file for number in _numbers(day, margin) for file in sorted(self._files.get(number, ())))
+        )
 
     def around(self, day: UTCDateTime, margin: float) -> "Archive":
         """Give the part of the index that one day needs, which is small enough to send to a worker."""

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-
 import pandas as pd
 from obspy import Stream, UTCDateTime
 
@@ -70,7 +69,9 @@ class Job(ABC):
             if end > day and start < day + DAY
         ]
         write_table(rows, path.with_suffix(".csv"))
-        sums = {file.relative_to(self.output).as_posix(): checksum(file) for file in [*written, path.with_suffix(".csv")]}
+        sums = {
+            file.relative_to(self.output).as_posix(): checksum(file) for file in [*written, path.with_suffix(".csv")]
+        }
         with atomic(path) as temporary:
             temporary.write_text(json.dumps({"key": key, "files": sums, "skipped": skipped}))
         return True, skipped

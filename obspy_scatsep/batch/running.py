@@ -81,8 +81,13 @@ def deglitch(
     check_significance(min_significance)
     if path:
         read_inventory(path)
-    job = Deglitching(Path(output).expanduser().resolve(), path, {"refine": refine, "min_significance": min_significance})
-    if any(given == job.output or given.is_relative_to(job.output) and given.parent.suffix == ".D" for given in archive.paths):
+    job = Deglitching(
+        Path(output).expanduser().resolve(), path, {"refine": refine, "min_significance": min_significance}
+    )
+    if any(
+        given == job.output or (given.is_relative_to(job.output) and given.parent.suffix == ".D")
+        for given in archive.paths
+    ):
         raise ValueError(f"The output {output} would overwrite the input. Choose another folder.")
     return _run(job, archive, archive.days(starttime, endtime), workers, scheduler)
 

@@ -21,7 +21,9 @@ def parser() -> argparse.ArgumentParser:
     span.add_argument("--channel", help="such as BH? or 02.BH?; by default all of the input, or InSight's 02.BH?")
     span.add_argument("--client", help="data centre name or URL, for fetching")
     source = _Parser(add_help=False, parents=[span])
-    source.add_argument("input", nargs="*", type=Path, help="an SDS folder or waveform files; without, InSight data are fetched")
+    source.add_argument(
+        "input", nargs="*", type=Path, help="an SDS folder or waveform files; without, InSight data are fetched"
+    )
     pool = _Parser(add_help=False)
     pool.add_argument("--workers", type=int, help="local processes (default: one for each core)")
     pool.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
@@ -41,7 +43,9 @@ def parser() -> argparse.ArgumentParser:
     fetch.add_argument("-o", "--output", type=Path, help="the SDS folder (default: the cache)")
 
     deglitch = command("deglitch", "remove glitches, and list them", source, pool)
-    deglitch.add_argument("-o", "--output", type=Path, required=True, help="a folder, or a .mseed file for a short record")
+    deglitch.add_argument(
+        "-o", "--output", type=Path, required=True, help="a folder, or a .mseed file for a short record"
+    )
     deglitch.add_argument("--inventory", type=Path, help="StationXML; InSight's VBB needs none")
     deglitch.add_argument("--no-refine", dest="refine", action="store_false", help="synthesise no samples")
     deglitch.add_argument("--min-significance", type=float, default=argparse.SUPPRESS, help="higher is more cautious")

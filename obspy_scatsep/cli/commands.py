@@ -68,7 +68,9 @@ def label(options: Namespace) -> int:
     archive, (start, end) = _archive(options), _span(options)
     if options.output.suffix.lower() == ".csv":
         _spare(archive, options.output, other=options.model)
-        load_model(options.model, options.device).label(_whole(archive, (start, end)), hop=options.hop).save(options.output)
+        load_model(options.model, options.device).label(_whole(archive, (start, end)), hop=options.hop).save(
+            options.output
+        )
         print(f"Wrote {options.output}")
         return 0
     passed = {name: getattr(options, name) for name in ("model", "hop", "device", "workers", "scheduler")}
@@ -78,7 +80,9 @@ def label(options: Namespace) -> int:
 def train(options: Namespace) -> None:
     """Train a model, resuming from the checkpoint beside it if there is one."""
     clusters = options.clusters[0] if len(options.clusters) == 1 else options.clusters
-    clusterer = scs.Clusterer(clusters, **{n: getattr(options, n) for n in ("scales", "preset", "epochs", "seed", "device")})
+    clusterer = scs.Clusterer(
+        clusters, **{n: getattr(options, n) for n in ("scales", "preset", "epochs", "seed", "device")}
+    )
     archive, checkpoint = _archive(options), Path(f"{options.output}.checkpoint")
     _spare(archive, options.output)
     clusterer.fit(archive.streams(*_span(options)), cache=options.features, checkpoint=checkpoint).save(options.output)
@@ -91,7 +95,9 @@ def _span(options: Namespace) -> Span:
         if options.start or options.end or len(options.sols) > 2 or options.sols[0] > options.sols[-1]:
             raise ValueError("Give --sols one sol, or the first and the last, and no dates.")
         return scs.insight.sol_start(options.sols[0]), scs.insight.sol_start(options.sols[-1] + 1)
-    return time_span(options.start, options.end, None) if options.start else (None, options.end and as_time(options.end))
+    return (
+        time_span(options.start, options.end, None) if options.start else (None, options.end and as_time(options.end))
+    )
 
 
 def _fetch(options: Namespace, folder: Path | None, margin: float = 0) -> Report:

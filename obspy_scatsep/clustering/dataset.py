@@ -37,7 +37,7 @@ class Dataset:
     def add(self, block: Block) -> None:
         """Take in a block's windows, computing those that the folder lacks."""
         digest = hashlib.sha256(repr((__version__, self.grid, block.span)).encode())
-        digest.update(block.samples())
+        digest.update(block.samples().data)
         for number, (ends, stops) in enumerate(self.grid.steps(block, self.grid.windows[0])):
             path = self.folder / f"{digest.hexdigest()[:32]}-{number}.features"
             try:

@@ -21,7 +21,9 @@ from .windows import Grid
 _SAMPLE = 16_000  # windows from which the preprocessing and the clusters' census are learned
 
 
-def gather(streams: Iterable[Waveforms], scales: tuple[float, ...] | None, folder: Path, device: torch.device) -> tuple[Dataset, Sensor]:
+def gather(
+    streams: Iterable[Waveforms], scales: tuple[float, ...] | None, folder: Path, device: torch.device
+) -> tuple[Dataset, Sensor]:
     """Compute the features of one Stream after another. The first decides what sensor the model is for."""
     dataset, sensor, skipped = None, None, Skipped()
     with progress("features", len(streams) if isinstance(streams, list) else None, "streams") as bar:
@@ -46,7 +48,9 @@ def gather(streams: Iterable[Waveforms], scales: tuple[float, ...] | None, folde
     return dataset, sensor
 
 
-def train(dataset: Dataset, clusters: list[int], preset: Preset, seed: int, checkpoint: FilePath | None) -> tuple[Model, list[tuple[float, float]]]:
+def train(
+    dataset: Dataset, clusters: list[int], preset: Preset, seed: int, checkpoint: FilePath | None
+) -> tuple[Model, list[tuple[float, float]]]:
     """Give a trained model, and each epoch's training and validation loss."""
     grid, device = dataset.grid, dataset.device
     samples, earliers, _ = zip(*dataset.thinned(_SAMPLE), strict=True)

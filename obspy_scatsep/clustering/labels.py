@@ -1,5 +1,6 @@
 """Cluster labels as a Stream."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,9 +13,9 @@ from obspy import Inventory, Stream, Trace, UTCDateTime
 
 from ..insight.clock import add_mars_time
 from ..io.files import FORMAT_VERSIONS, FilePath, load_arrays, save_arrays
-from ..waveforms.splicing import cut
 from ..io.tables import read_table, write_table
 from ..waveforms import Waveforms, as_stream
+from ..waveforms.splicing import cut
 from . import statistics
 
 if TYPE_CHECKING:
@@ -45,12 +46,17 @@ class _Details:
 
 def series(table: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """Split windows into evenly spaced runs, each with the header of its Trace."""
-    table = table.sort_values([*_CODES, "scale", "hop", "starttime"]).drop_duplicates([*_CODES, "scale", "hop", "starttime"])
+    table = table.sort_values([*_CODES, "scale", "hop", "starttime"]).drop_duplicates(
+        [*_CODES, "scale", "hop", "starttime"]
+    )
     for (*codes, _, hop), rows in table.groupby([*_CODES, "scale", "hop"], sort=False):
         times = rows.starttime.dt.as_unit("ns").astype("int64").to_numpy()
         edges = [0, *np.flatnonzero(np.abs(np.diff(times) - hop * 1e9) > 1e6) + 1, len(times)]
-        for low, high in zip(edges, edges[1:], strict=False):
-            header = dict(zip(_CODES, codes, strict=True)) | {"starttime": UTCDateTime(ns=int(times[low])), "delta": hop}
+        for low, high in itertools.pairwise(edges):
+            header = dict(zip(_CODES, codes, strict=True)) | {
+                "starttime": UTCDateTime(ns=int(times[low])),
+                "delta": hop,
+            }
             yield header, rows.iloc[low:high]
 
 
@@ -67,8 +73,15 @@ class Labels(Stream):
         labels = cls()
         for header, rows in series(table):
             names = tuple(sorted(set(zip(rows.cluster.tolist(), rows.name.tolist(), strict=True))))
-            details = _Details(header["starttime"].ns, names, tuple(rows.probability.tolist()), tuple(rows.novel.tolist()))
-            labels.append(Trace(rows.cluster.to_numpy(np.int32, copy=True), header | {"scale": float(rows.scale.iloc[0]), "details": details}))
+            details = _Details(
+                header["starttime"].ns, names, tuple(rows.probability.tolist()), tuple(rows.novel.tolist())
+            )
+            labels.append(
+                Trace(
+                    rows.cluster.to_numpy(np.int32, copy=True),
+                    header | {"scale": float(rows.scale.iloc[0]), "details": details},
+                )
+            )
         return labels
 
     def to_dataframe(self) -> pd.DataFrame:
@@ -81,9 +94,15 @@ class Labels(Stream):
             if len(rows) and (rows[0] < 0 or rows[-1] >= len(details.novel)):
                 raise ValueError(f"{trace.id} has samples that are no labels. Join labels with + and merge().")
             clusters, names = np.ma.compressed(trace.data).tolist(), dict(details.names)
-            for name, value in {**{code: stats[code] for code in _CODES}, "scale": stats.scale, "hop": round(stats.delta, 9)}.items():
+            for name, value in {
+                **{code: stats[code] for code in _CODES},
+                "scale": stats.scale,
+                "hop": round(stats.delta, 9),
+            }.items():
                 columns[name] += [value] * len(rows)
-            columns["starttime"] += (details.origin + np.round(rows * stats.delta * 1e6).astype(np.int64) * 1000).tolist()
+            columns["starttime"] += (
+                details.origin + np.round(rows * stats.delta * 1e6).astype(np.int64) * 1000
+            ).tolist()
             columns["cluster"] += clusters
             columns["name"] += [names.get(cluster, "") for cluster in clusters]
             columns["probability"] += [details.probability[row] for row in rows]
@@ -95,8 +114,8 @@ class Labels(Stream):
 
     def merge(self, *_: Any, **__: Any) -> "Labels":
         """Join Traces that follow or repeat one another, in place. Gaps stay gaps."""
-        self.traces = Labels.from_dataframe(self.to_dataframe()).traces
-        return self
+        merged = Labels.from_dataframe(self.to_dataframe())
+        return self.clear().extend(merged)
 
     def where(
         self,
@@ -158,7 +177,9 @@ class Labels(Stream):
         """
         return statistics.count_by_hour(self.to_dataframe(), longitude)
 
-    def spectra(self, stream: Waveforms, *, scale: float | None = None, inventory: Inventory | None = None) -> pd.DataFrame:
+    def spectra(
+        self, stream: Waveforms, *, scale: float | None = None, inventory: Inventory | None = None
+    ) -> pd.DataFrame:
         """Give each cluster's median spectrum of a raw record, in m/s²/√Hz.
 
         Rows are frequencies, and columns are clusters and channels. InSight's VBB needs no inventory.
@@ -169,7 +190,7 @@ class Labels(Stream):
         """Give, for each cluster of a coarse scale, the share of its time that each fine cluster takes."""
         return statistics.nesting(self._of_scale(fine), self._of_scale(coarse))
 
-    def plot(self, stream: Waveforms | None = None) -> "Figure":  # type: ignore[override]
+    def plot(self, stream: Waveforms | None = None) -> "Figure":
         """Draw every scale's labels against time, beneath the waveforms if they are given."""
         from ..plots.labels import plot_timeline
 
@@ -203,7 +224,9 @@ def read_labels(path: FilePath) -> Labels:
     """Read what `Labels.save` wrote. A ``.csv`` table may have been through a spreadsheet."""
     if Path(path).suffix.lower() != ".csv":
         arrays, words = load_arrays(path, "labels")
-        table = pd.DataFrame({name: np.array(words[name], object)[a] if name in words else a for name, a in arrays.items()})
+        table = pd.DataFrame(
+            {name: np.array(words[name], object)[a] if name in words else a for name, a in arrays.items()}
+        )
         return Labels.from_dataframe(table.assign(starttime=pd.to_datetime(table.starttime, utc=True)))
 
     table = read_table(path, _TYPES | {"format_version": "whole"}, ["starttime", "scale", "cluster"])
@@ -214,7 +237,7 @@ def read_labels(path: FilePath) -> Labels:
     if not (table[["scale", "hop"]] > 0).all(axis=None):
         raise ValueError(f"{path} has a row without a scale or a hop.")
     # Windows lie on a grid, which restores the fractions of a second that spreadsheets drop.
-    times, hops = table.starttime.dt.as_unit("ns").astype("int64"), (table.hop * 1e6).round().astype("int64") * 1000
+    times, hops = (table.starttime.dt.as_unit("ns").astype("int64"), (table.hop * 1e6).round().astype("int64") * 1000)
     ends = times + (table.scale * 1e6).round().astype("int64") * 1000
     shift = (ends + hops // 2) // hops * hops - ends
     rounded = bool((times % 10**9 == 0).all())

@@ -46,7 +46,9 @@ def nesting(fine: pd.DataFrame, coarse: pd.DataFrame) -> pd.DataFrame:
     fine, coarse = (table.sort_values("starttime") for table in (fine, coarse))
     pairs = pd.merge_asof(fine, coarse, on="starttime", by=["network", "station", "location"], suffixes=("", "_coarse"))
     pairs = pairs[pairs.endtime <= pairs.endtime_coarse]
-    return pd.crosstab(pairs.cluster_coarse.astype(int).rename("coarse"), pairs.cluster.rename("fine"), normalize="index")
+    return pd.crosstab(
+        pairs.cluster_coarse.astype(int).rename("coarse"), pairs.cluster.rename("fine"), normalize="index"
+    )
 
 
 def spectra(table: pd.DataFrame, stream: Waveforms, inventory: Inventory | None) -> pd.DataFrame:

@@ -60,7 +60,9 @@ class Grid:
         for k, own in enumerate(self.scales):
             if scale is None or math.isclose(scale, own, rel_tol=1e-3):
                 return k
-        raise ValueError(f"There is no scale of {scale} s. The scales are {', '.join(f'{s:g}' for s in self.scales)} s.")
+        raise ValueError(
+            f"There is no scale of {scale} s. The scales are {', '.join(f'{s:g}' for s in self.scales)} s."
+        )
 
     def hops(self, hop: float | None) -> tuple[int, ...]:
         """Give the samples between windows at each scale; by default they lie end to end."""
@@ -68,13 +70,17 @@ class Grid:
             return self.windows
         samples, finest = round(hop * self.rate), self.windows[0]
         if samples < 1 or abs(samples - hop * self.rate) > 1e-3 or (finest % samples and samples % finest):
-            raise ValueError(f"The hop of {hop:g} s must be whole samples, and a part or a multiple of {finest / self.rate:g} s.")
+            raise ValueError(
+                f"The hop of {hop:g} s must be whole samples, and a part or a multiple of {finest / self.rate:g} s."
+            )
         return tuple(min(samples, window) if samples % finest else math.gcd(samples, window) for window in self.windows)
 
     def ns(self, samples: int | NDArray) -> NDArray:
         """Give the duration of so many samples."""
         whole, rest = divmod(SECOND * 10**6, round(self.rate * 10**6))
-        return np.asarray(samples) * whole + np.round(np.asarray(samples) * (rest / round(self.rate * 10**6))).astype(np.int64)
+        return np.asarray(samples) * whole + np.round(np.asarray(samples) * (rest / round(self.rate * 10**6))).astype(
+            np.int64
+        )
 
     def on_hop(self, ends: NDArray, hop: int) -> NDArray:
         """Tell which window ends lie on a grid."""

@@ -41,7 +41,7 @@ class Bands:
 
     def _lay_out_tiles(self) -> None:
         supports = [np.flatnonzero(row) for row in self.weights]
-        self.tile_counts = np.array([_TILE_COUNTS[_TILE_COUNTS >= len(s)][0] for s in supports])
+        self.tile_counts = np.array([_TILE_COUNTS[len(s) <= _TILE_COUNTS][0] for s in supports])
         self.tile_band = np.repeat(np.arange(len(supports)), self.tile_counts)
         self._tile_bin = np.concatenate(
             [np.pad(s, (0, count - len(s))) for s, count in zip(supports, self.tile_counts, strict=True)]

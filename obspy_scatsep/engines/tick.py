@@ -78,7 +78,9 @@ def _stack(cells: Harmonics) -> NDArray:
     """Give each cell's slowly changing amplitudes. A line that is lost in the noise fades out."""
     reach = min(len(cells.values), int(4 * _MEMORY / CELL))
     window = signal.windows.gaussian(2 * reach + 1, _MEMORY / CELL)[:, None]
-    total, weight = (signal.fftconvolve(a, window, "same", axes=0) for a in (cells.weights * cells.values, cells.weights))
+    total, weight = (
+        signal.fftconvolve(a, window, "same", axes=0) for a in (cells.weights * cells.values, cells.weights)
+    )
     weight = np.maximum(weight, 1e-12 * weight.max(axis=0))
     amplitudes = total / weight
     return amplitudes * np.clip(1 - 1 / (np.abs(amplitudes) ** 2 * weight + 1e-30), 0, 1)

@@ -66,8 +66,8 @@ class Glitches:
         return Glitches(self._table.iloc[numbers], found, self._layout)
 
     def __repr__(self) -> str:
-        accepted = int(self._table.accepted.sum())
-        return f"Glitches({accepted} accepted, {int(self._table.refined.sum())} refined, {len(self) - accepted} not accepted)"
+        accepted, refined = self._table.accepted.sum(), self._table.refined.sum()
+        return f"Glitches({accepted} accepted, {refined} refined, {len(self) - accepted} not accepted)"
 
     def to_dataframe(self) -> pd.DataFrame:
         """Give a row for each glitch. The manual's page on file formats describes the columns."""
@@ -140,7 +140,9 @@ class Glitches:
             onset = as_time(self._table.onset.iloc[index])
             starttime, endtime = onset - 30, onset + 60
         removed = self.removed()
-        return plot_removal(as_stream(removed.layout.waveforms), as_stream(removed.new("")), self._table, starttime, endtime)
+        return plot_removal(
+            as_stream(removed.layout.waveforms), as_stream(removed.new("")), self._table, starttime, endtime
+        )
 
     def write(self, path: FilePath) -> None:
         """Write the table as CSV, to be reviewed and then read by `read_glitches`."""

@@ -77,7 +77,7 @@ def find_glitches(
     given, spans = None if prior is None else as_prior(prior), as_spans(protect)
     pointed = _pointed(times, glitches)
 
-    jobs = [(block, axes, given and given.snippets_for(block)) for block, axes in _fittable(layout, inventory)]
+    jobs = [(block, axes, given.snippets_for(block) if given else None) for block, axes in _fittable(layout, inventory)]
     found = []
     # The matrices are too small to gain from threads, whose number would change the last digits.
     with threadpool_limits(1), progress("deglitch", sum(len(job[0]) for job in jobs)) as bar:

@@ -1,5 +1,6 @@
 """Each channel's response and orientation: from an inventory, or else the nominal VBB's."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -44,11 +45,11 @@ def split_by_epoch(block: Block, inventory: Inventory | None) -> list[Block]:
     cuts = {0, len(block)}
     for seed_id in block.ids if inventory is not None else ():
         epochs = _epochs(seed_id, block, inventory)
-        for (_, end, earlier), (start, _, later) in zip(epochs, epochs[1:], strict=False):
+        for (_, end, earlier), (start, _, later) in itertools.pairwise(epochs):
             if _describe(earlier, block.rate) != _describe(later, block.rate):
                 cuts |= {round(block.clock.position(time)) for time in (min(end, start), start)}
     edges = sorted(cuts)
-    return [block.cut(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+    return [block.cut(start, stop) for start, stop in itertools.pairwise(edges)]
 
 
 def _epochs(seed_id: str, block: Block, inventory: Inventory) -> list[tuple[int, int, Channel]]:

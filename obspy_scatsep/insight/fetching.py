@@ -10,15 +10,25 @@ from ..io.sds import DAY, days
 from ..io.times import Time, as_time
 from ..progress import progress
 from ..waveforms.channel import DRIFT
+from ..waveforms.splicing import cut, extend
 from .cache import Cache
 from .clock import sol_start
 from .service import Service
-from ..waveforms.splicing import cut, extend
 
 _FIRST, _LAST = UTCDateTime("2018-12-20"), UTCDateTime("2023-01-01")
 _CONJUNCTION = UTCDateTime("2019-08-28"), UTCDateTime("2019-09-19")
 _TWENTY_SPS = UTCDateTime("2019-06-01T12:24")
-_LOCATIONS = {"BH": "02", "MH": "02", "HH": "00", "EH": "65", "SH": "67", "BD": "03", "MD": "02", "VW": "30", "VK": "30"}
+_LOCATIONS = {
+    "BH": "02",
+    "MH": "02",
+    "HH": "00",
+    "EH": "65",
+    "SH": "67",
+    "BD": "03",
+    "MD": "02",
+    "VW": "30",
+    "VK": "30",
+}
 _PAST_MIDNIGHT = 2.0  # s kept beyond a day, by which it is joined to the next
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from obspy import Inventory, Stream, Trace, UTCDateTime
 
-from .axes import axes_of, directions
 from ..waveforms import Layout
+from .axes import axes_of, directions
 
 
 def to_zne(stream: Stream, inventory: Inventory | None = None) -> Stream:

@@ -50,7 +50,7 @@ def read_table(path: FilePath, types: Mapping[str, str], required: Collection[st
         raise ValueError(f"{path} is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'.") from None
     first, delimiter, header = _find_header(lines, required, path)
     reader = csv.reader(lines[first + 1 :], delimiter=delimiter, skipinitialspace=True)
-    rows = {first + 1 + reader.line_num: [cell.strip() for cell in row] for row in reader}
+    rows = {number: [cell.strip() for cell in row] for number, row in enumerate(reader, first + 2)}
     rows = {n: row for n, row in rows.items() if any(row) and not row[0].startswith("#")}
     rows = {n: row for n, row in rows.items() if _names(row) != header}
     for number, row in rows.items():

@@ -3,12 +3,13 @@
 import datetime
 import re
 from collections.abc import Iterable
+from typing import TypeAlias
 
 import numpy as np
 from dateutil import parser
 from obspy import UTCDateTime
 
-Time = UTCDateTime | str | datetime.date | np.datetime64
+Time: TypeAlias = UTCDateTime | str | datetime.date | np.datetime64
 Spans = Iterable[tuple[Time, Time]]
 
 _ORDINAL = re.compile(r"(\d{4})[-.,/ ]?(\d{3})(?=$|[T ])")
@@ -27,7 +28,7 @@ def as_time(value: Time, dayfirst: bool | None = None) -> UTCDateTime:
         return value
     if isinstance(value, str):
         return UTCDateTime(_parse(value.strip(), dayfirst))
-    if value != value:  # noqa: PLR0124
+    if value != value:
         raise ValueError("A time is missing (NaT or NaN).")
     if isinstance(value, np.datetime64):
         return UTCDateTime(ns=int(value.astype("datetime64[ns]").astype(np.int64)))

@@ -11,7 +11,9 @@ from .waveforms import time_axis
 def plot_sources(spectra: pd.DataFrame, activations: pd.DataFrame) -> Figure:
     """Draw a row for each source: its mean spectrum over the total's, and its power against time."""
     count = spectra.shape[1]
-    figure, grid = plt.subplots(count, 2, sharex="col", sharey="col", width_ratios=[2, 3], figsize=(11, 0.7 + 1.6 * count), layout="constrained")
+    figure, grid = plt.subplots(
+        count, 2, sharex="col", sharey="col", width_ratios=[2, 3], figsize=(11, 0.7 + 1.6 * count), layout="constrained"
+    )
     for sensor, density in spectra.groupby("sensor"):
         density, power = density.droplevel(0).iloc[2:], activations.loc[sensor]
         times, total = mdates.date2num(power.index.tz_localize(None)), density.sum(axis=1)

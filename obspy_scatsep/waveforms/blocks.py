@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from .channel import DRIFT, Channel, Run
 from .clock import SECOND, Clock
 from .skipped import Skipped
 
-Waveforms = Stream | Trace
+Waveforms: TypeAlias = Stream | Trace
 
 
 def as_stream(waveforms: Waveforms) -> Stream:

@@ -1,7 +1,5 @@
 """Results on their way back into Traces."""
 
-
-
 import numpy as np
 from numpy.typing import NDArray
 from obspy import Stream, Trace
@@ -18,9 +16,7 @@ class Output:
 
     def __init__(self, layout: Layout, zeros: bool = False) -> None:
         self.layout = layout
-        self.arrays = [
-            _start(trace.data, zeros) if is_numeric(trace) else trace.data.copy() for trace in layout.stream
-        ]
+        self.arrays = [_start(trace.data, zeros) if is_numeric(trace) else trace.data.copy() for trace in layout.stream]
 
     def add(self, block: Block, start: int, values: NDArray) -> None:
         """Add (component, sample) values from a block's sample `start` on, wherever Traces hold them."""

@@ -57,6 +57,10 @@ def _shared(earlier: Trace, later: Trace) -> int:
     for overlap in sorted(range(expected - reach, expected + reach + 1), key=lambda n: abs(n - expected)):
         count = min(overlap, len(later))
         convincing = count >= 3 or (count > 0 and overlap == expected)
-        if convincing and overlap <= len(earlier) and np.array_equal(earlier.data[-overlap:][:count], later.data[:count]):
+        if (
+            convincing
+            and overlap <= len(earlier)
+            and np.array_equal(earlier.data[-overlap:][:count], later.data[:count])
+        ):
             return count
     return 0

@@ -13,6 +13,7 @@ from . import descriptors
 SUMMARY = 3
 _PULSE, _BURSTS = 1.9, 0.3  # weights at the finest scale, against the level's 1
 _SLOW_PULSE = 0.15  # and at the others, against the slowest feature's 1
+_SLOW = 1.5  # a feature's variance over that of its change; noise gives 0.5
 _CLIP = 8.0  # standard deviations
 
 
@@ -48,7 +49,7 @@ class Inputs(nn.Module):
         """Learn from windows, and from the `log_envelope` of a window shortly before each (NaN if none)."""
         self.mean, self.spread = x.mean(dim=0), x.std(dim=0).clamp(min=1e-3)
         transients = descriptors.transients(x, self.octaves)
-        self.transient_mean, self.transient_spread = transients.mean(dim=0), transients.std(dim=0).clamp(min=1e-6)
+        self.transient_mean, self.transient_spread = (transients.mean(dim=0), transients.std(dim=0).clamp(min=1e-6))
         if self.reduced is None:
             return
         standard = self._standardise(x)
@@ -65,8 +66,12 @@ class Inputs(nn.Module):
         identity = torch.eye(len(spread), dtype=now.dtype, device=now.device)
         # A short record has few independent windows, and would find slowness in noise.
         ridge = (5e-4 + 1 / max(len(changes), 1)) * identity
-        whiten = torch.linalg.inv(torch.linalg.cholesky((changes / spread).T @ (changes / spread) / max(len(changes), 1) + ridge))
+        whiten = torch.linalg.inv(
+            torch.linalg.cholesky((changes / spread).T @ (changes / spread) / max(len(changes), 1) + ridge)
+        )
         values, vectors = torch.linalg.eigh(whiten @ torch.cov((now / spread).T) @ whiten.T)
+        if values[-1] < _SLOW:  # nothing holds still here, so take the directions that vary most
+            whiten, (values, vectors) = identity, torch.linalg.eigh(torch.cov((now / spread).T))
         self.slow = ((whiten.T @ vectors[:, [-1, -2]]) / spread[:, None] / values[-1].sqrt()).float()
         self.slow_mean = now.float().mean(dim=0) @ self.slow
 

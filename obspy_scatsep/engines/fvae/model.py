@@ -55,7 +55,9 @@ class Census(nn.Module):
         self.transience = torch.stack([transience[rows].median() for rows in members])
         self.spectrum = torch.stack([power[rows].mean(dim=0) for rows in members])
         floor = 0.02 * torch.eye(power.shape[1], device=x.device) + 0.02 * torch.cov(power.T)
-        self.precision = torch.linalg.inv(torch.stack([torch.cov(power[rows].T, correction=0) + floor for rows in members]))
+        self.precision = torch.linalg.inv(
+            torch.stack([torch.cov(power[rows].T, correction=0) + floor for rows in members])
+        )
         self.farthest = 1.5 * self.distances(x).amin(dim=0).quantile(0.999)
 
     def distances(self, x: Tensor) -> Tensor:
@@ -95,7 +97,9 @@ class Model(nn.Module):
         for k, (q, census) in enumerate(zip(posteriors, self.census, strict=True)):
             pi = q.log_pi.exp()
             latent = (pi[..., None] * q.mean).sum(dim=1)
-            results.append(Inference(pi[:, census.order], census.is_novel(x[:, k]), latent, self.inputs[k].transience(x[:, k])))
+            results.append(
+                Inference(pi[:, census.order], census.is_novel(x[:, k]), latent, self.inputs[k].transience(x[:, k]))
+            )
         return results
 
     def take_census(self, x: Tensor) -> None:

@@ -26,7 +26,9 @@ class Preset:
 
 PRESETS = {
     "default": Preset(hidden=64, latent=3, blocks=2, layers=3, reduced=32, epochs=15, batch=256, most_windows=200_000),
-    "paper": Preset(hidden=1024, latent=32, blocks=4, layers=4, reduced=None, epochs=1000, batch=16384, most_windows=620_000),
+    "paper": Preset(
+        hidden=1024, latent=32, blocks=4, layers=4, reduced=None, epochs=1000, batch=16384, most_windows=620_000
+    ),
 }
 
 
@@ -77,7 +79,7 @@ class Factor(nn.Module):
         if self.summary:
             shared = shared + u[:, :d]
             distance = ((shared[:, None] - self.centres).square() / self.prior_log_variance().exp()).sum(dim=2)
-            logits, log_variance = logits - distance / 2, log_variance + 2 * torch.tensor(_SUMMARY_DEVIATION).log()
+            logits, log_variance = (logits - distance / 2, log_variance + 2 * torch.tensor(_SUMMARY_DEVIATION).log())
         return Posterior(logits.log_softmax(dim=1), shared[:, None] + shifts.unflatten(1, (k, d)), log_variance)
 
     def decode(self, z: Tensor) -> tuple[Tensor, Tensor]:
@@ -137,5 +139,8 @@ class FVAE(nn.Module):
     def loss(self, u: Tensor, present: Tensor, temperature: float) -> Tensor:
         """Give the negative evidence lower bound of equation 9, as a mean over the windows."""
         u = torch.where(present[..., None], u, 0)
-        terms = [factor.loss(q, u[:, k], temperature) for k, (factor, q) in enumerate(zip(self.factors, self(u, present), strict=True))]
+        terms = [
+            factor.loss(q, u[:, k], temperature)
+            for k, (factor, q) in enumerate(zip(self.factors, self(u, present), strict=True))
+        ]
         return ((torch.stack(terms, dim=1) * present).sum(dim=0) / present.sum(dim=0).clamp(min=1)).sum()

@@ -74,7 +74,11 @@ class Trainer:
             training = torch.stack([self._step(rows, temperature) for rows in batches]).mean()
             self.network.eval()
             with torch.no_grad():
-                held_out = [self._loss(rows, self.present[rows], temperature) for rows in self.validation_rows.split(16384) if len(rows)]
+                held_out = [
+                    self._loss(rows, self.present[rows], temperature)
+                    for rows in self.validation_rows.split(16384)
+                    if len(rows)
+                ]
         self.losses.append((float(training), float(torch.stack(held_out).mean()) if held_out else np.nan))
 
     def _loss(self, rows: Tensor, present: Tensor, temperature: float) -> Tensor:

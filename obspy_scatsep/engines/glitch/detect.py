@@ -32,6 +32,8 @@ def candidates(record: Record, low: int, high: int) -> list[tuple[float, int]]:
                 outputs = t.n / 2 * fft.irfft(shapes.conj()[:, None] * matched, t.n)[..., quarter:-quarter]
                 scores[number] = ((inverses @ outputs) * outputs).sum(axis=1).max(axis=0)
     flat = scores.ravel()
-    peaks = np.flatnonzero((flat > THRESHOLD**2) & (flat == ndimage.maximum_filter1d(flat, int(t.duration / 2 * t.rate))))
+    peaks = np.flatnonzero(
+        (flat > THRESHOLD**2) & (flat == ndimage.maximum_filter1d(flat, int(t.duration / 2 * t.rate)))
+    )
     samples = starts[0] + quarter + peaks
     return [(float(np.sqrt(flat[p])), int(i)) for p, i in zip(peaks, samples, strict=True) if low <= i < high]

@@ -65,7 +65,7 @@ class Fit:
         score = steps + np.minimum(spike, 4 * steps)
         score[:, (np.abs(times - self.onsets[:, None]) < CLOSEST).any(axis=0)] = 0
         rise, lag = np.unravel_index(score.argmax(), score.shape)
-        return times[lag], RISES[rise], float(np.sqrt(max(steps[rise, lag], 0)))
+        return times[lag], RISES[rise], float(np.sqrt(steps[rise, lag].clip(min=0)))
 
     def relocate(self) -> None:
         """Move each event to its best onset nearby. A spike's match has a false peak every few samples."""
@@ -77,7 +77,9 @@ class Fit:
             if abs(times[lag] - onset) > 0.5 / self.template.rate:
                 self.onsets[e], self.rises[e] = times[lag], rises[best]
 
-    def _gains(self, spectrum: NDArray, rises: tuple[float, ...], low: float, high: float) -> tuple[NDArray, NDArray, NDArray]:
+    def _gains(
+        self, spectrum: NDArray, rises: tuple[float, ...], low: float, high: float
+    ) -> tuple[NDArray, NDArray, NDArray]:
         """Give onsets, the (rise, onset) drop in chi-square from a step beside a spike, and the spike's own."""
         t, c = self.template, len(self.data)
         lags = np.arange(int(2 * low * t.rate), int(2 * high * t.rate) + 1)
@@ -140,7 +142,12 @@ class Fit:
         gradient = flat @ self._matched.view(float).ravel() - mixed @ amplitudes.ravel()
         curvature = flat @ flat_weighted.T - mixed @ inverse @ mixed.T + 4 * np.eye(2 * e)
         step = np.linalg.solve(curvature, gradient)
-        pinned = np.ravel([[False, (r <= 0 and d < 0) or (r >= LONGEST_RISE and d > 0)] for r, d in zip(rises, step[1::2], strict=True)])
+        pinned = np.ravel(
+            [
+                [False, (r <= 0 and d < 0) or (r >= LONGEST_RISE and d > 0)]
+                for r, d in zip(rises, step[1::2], strict=True)
+            ]
+        )
         if pinned.any():
             step = np.linalg.solve(curvature + np.diag(pinned * 1e6 * np.diag(curvature)), gradient * ~pinned)
         promise = float(step @ gradient)

@@ -54,7 +54,9 @@ class Refiner:
     def _is_ordinary(self, sample: int) -> bool:
         """Tell whether the noise here is like that far away, which the coda of a long quake is not."""
         here = self.record.background(sample, hole=True)
-        places = np.clip(sample + np.array([-3, -2, -1, 1, 2, 3]) * _RANGE // 3 * self.record.hop, 0, self.record.length)
+        places = np.clip(
+            sample + np.array([-3, -2, -1, 1, 2, 3]) * _RANGE // 3 * self.record.hop, 0, self.record.length
+        )
         far = np.linalg.inv([self.record.background(int(place)) for place in places])
         ratios = np.einsum("pbij,bji->pb", far, here).real / here.shape[-1] @ self._groups.T
         return bool(np.median(ratios, axis=0).max() < 2 * _ALIKE)
@@ -70,7 +72,9 @@ class Refiner:
             clear = np.searchsorted(self._onsets, starts - pulse) == np.searchsorted(self._onsets, starts + self.window)
             if clear.sum() < SNIPPETS // 2:
                 return None
-            snippets = nearest(np.array([self.record.samples[:, s : s + self.window] for s in starts[clear]]), SNIPPETS)(x)
+            snippets = nearest(
+                np.array([self.record.samples[:, s : s + self.window] for s in starts[clear]]), SNIPPETS
+            )(x)
         return snippets if abs(np.median(level(snippets)) - level(x)) < np.log(_ALIKE) else None
 
     def _refine(self, glitch: Glitch, excess: NDArray) -> None:

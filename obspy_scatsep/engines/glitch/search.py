@@ -54,7 +54,9 @@ class Search:
     that stands out of the noise there is a glitch.
     """
 
-    def __init__(self, record: Record, min_significance: float, pointed: Sequence[float] = (), trust: bool = False) -> None:
+    def __init__(
+        self, record: Record, min_significance: float, pointed: Sequence[float] = (), trust: bool = False
+    ) -> None:
         self.record, self.template = record, record.template
         self.min_significance, self.pointed, self.trust = min_significance, np.array(pointed), trust
         self.glitches: list[Glitch] = []
@@ -120,7 +122,9 @@ class Search:
         step, spike = tiled.amplitudes[e]
         position = int(np.clip(onset, 0, self.record.length))
         nothing = np.empty((len(step), 0))
-        self.glitches.append(Glitch(onset, tiled.fit.rises[e], step, spike, max(significances), reduction, reason, position, nothing))
+        self.glitches.append(
+            Glitch(onset, tiled.fit.rises[e], step, spike, max(significances), reduction, reason, position, nothing)
+        )
 
     def _remove(self, tiled: TiledFit, chain: NDArray, start: int, reduction: float) -> None:
         t, fit = self.template, tiled.fit

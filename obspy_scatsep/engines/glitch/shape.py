@@ -51,7 +51,9 @@ def waveforms(tiled: TiledFit, events: NDArray) -> tuple[NDArray, NDArray, float
     sizes = np.linalg.norm(tiled.amplitudes, axis=2, keepdims=True)
     main = events[sizes[events, 0, 0].argmax()]
     timing = fit.onsets[main], fit.rises[main], t.rate
-    gram, rhs = tiled.normal_equations(np.concatenate([tiled.basis, tiled.tiles(_departures(t.s, *timing))], axis=1), richer=True)
+    gram, rhs = tiled.normal_equations(
+        np.concatenate([tiled.basis, tiled.tiles(_departures(t.s, *timing))], axis=1), richer=True
+    )
 
     plain = 0.7 * sizes * np.ones_like(tiled.amplitudes)
     k = plain.size

@@ -8,7 +8,11 @@ from torch import Tensor
 
 def finite(values: ArrayLike | Tensor, name: str) -> Tensor:
     """Give a float64 tensor, refusing NaN, infinity and masked values."""
-    tensor = values.double() if isinstance(values, Tensor) else torch.tensor(np.ma.filled(np.ma.asarray(values, float), np.nan))
+    tensor = (
+        values.double()
+        if isinstance(values, Tensor)
+        else torch.tensor(np.ma.filled(np.ma.asarray(values, float), np.nan))
+    )
     if not tensor.isfinite().all():
         raise ValueError(f"The {name} hold values that are not finite.")
     return tensor

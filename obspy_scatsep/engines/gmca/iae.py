@@ -67,7 +67,9 @@ class IAE:
     True
     """
 
-    def __init__(self, anchors: int | ArrayLike = 3, *, hidden: int = 64, root: int = 1, signed: bool = False, seed: int = 0) -> None:
+    def __init__(
+        self, anchors: int | ArrayLike = 3, *, hidden: int = 64, root: int = 1, signed: bool = False, seed: int = 0
+    ) -> None:
         self.anchors, self.hidden, self.signed, self.seed = anchors, hidden, signed, seed
         self.root = root
         self._network: _Network | None = None
@@ -78,9 +80,15 @@ class IAE:
         The loss is the reconstruction error plus the distance of each code from the anchors' span.
         """
         x = checks.spectra(examples, "examples", self.signed).float()
-        anchors = _extremes(x, self.anchors) if isinstance(self.anchors, int) else checks.spectra(self.anchors, "anchors", self.signed)
+        anchors = (
+            _extremes(x, self.anchors)
+            if isinstance(self.anchors, int)
+            else checks.spectra(self.anchors, "anchors", self.signed)
+        )
         if anchors.shape[1] != x.shape[1] or len(anchors) < 2:
-            raise ValueError(f"Two or more anchors of {x.shape[1]} channels are needed, not {len(anchors)} of {anchors.shape[1]}.")
+            raise ValueError(
+                f"Two or more anchors of {x.shape[1]} channels are needed, not {len(anchors)} of {anchors.shape[1]}."
+            )
         x, anchors = (nn.functional.normalize(rows.sign() * rows.abs() ** (1 / self.root)) for rows in (x, anchors))
         with torch.random.fork_rng([]), torch.enable_grad():
             torch.manual_seed(self.seed)
@@ -120,7 +128,9 @@ class IAE:
 
     def _decode(self, weights: Tensor) -> Tensor:
         spectra = self._trained.decoder(self._origin + weights @ self._edges)
-        return nn.functional.normalize((spectra if self.signed else spectra.clamp(min=0)) * spectra.abs() ** (self.root - 1), dim=-1)
+        return nn.functional.normalize(
+            (spectra if self.signed else spectra.clamp(min=0)) * spectra.abs() ** (self.root - 1), dim=-1
+        )
 
     def decode(self, weights: ArrayLike) -> NDArray:
         """Give the unit spectra at (..., anchor) barycentric weights, which add up to one."""
@@ -142,7 +152,7 @@ class IAE:
         """
         seen, goal = self._trained.seen, nn.functional.normalize(metric(target), dim=-1)
         low, high = seen.aminmax(dim=0)
-        low, high, nudges = low - 0.1 * (high - low), high + 0.1 * (high - low), 1e-5 * torch.eye(seen.shape[1])
+        low, high, nudges = (low - 0.1 * (high - low), high + 0.1 * (high - low), 1e-5 * torch.eye(seen.shape[1]))
 
         def misfit(spectra: Tensor) -> Tensor:
             units = nn.functional.normalize(metric(spectra), dim=-1)
@@ -165,7 +175,12 @@ class IAE:
     def save(self, path: FilePath) -> None:
         """Write the model to one file."""
         arrays = {name: value.numpy() for name, value in self._trained.state_dict().items()}
-        save_arrays(path, "autoencoder", arrays, {"hidden": self.hidden, "root": self.root, "signed": self.signed, "seed": self.seed})
+        save_arrays(
+            path,
+            "autoencoder",
+            arrays,
+            {"hidden": self.hidden, "root": self.root, "signed": self.signed, "seed": self.seed},
+        )
 
     @classmethod
     def load(cls, path: FilePath) -> "IAE":

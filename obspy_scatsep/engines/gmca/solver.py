@@ -76,10 +76,14 @@ class _Problem:
             left = (self.details - a.float() @ (unmixing.float() @ self.details)).unflatten(1, (self.scales, -1))
             noise = (left.square().mean(dim=2).sum(dim=0) / spare).sqrt() * self.x.abs().max()
             deviation = torch.outer(unmixing.norm(dim=1), noise)[..., None]
-        details = self.shrink(parts[:-1].flatten(2).transpose(0, 1), deviation=deviation).sum(dim=1).reshape(parts[-1].shape)
+        details = (
+            self.shrink(parts[:-1].flatten(2).transpose(0, 1), deviation=deviation).sum(dim=1).reshape(parts[-1].shape)
+        )
         spectra = a * self.noise[:, None]
         norms = spectra.norm(dim=0)
-        return Separation((spectra / norms).numpy(), ((details + parts[-1]).movedim(0, -1) * norms).movedim(-1, 0).numpy())
+        return Separation(
+            (spectra / norms).numpy(), ((details + parts[-1]).movedim(0, -1) * norms).movedim(-1, 0).numpy()
+        )
 
 
 def _pseudo_inverse(a: Tensor) -> Tensor:
@@ -92,7 +96,15 @@ def _orthant(a: Tensor) -> Tensor:
     return nn.functional.normalize((a * sign).clamp(min=0), dim=0, eps=1e-300)
 
 
-def gmca(data: ArrayLike, n_sources: int, *, scales: int = 2, threshold: float = 3.0, noise: ArrayLike | None = None, iterations: int = 60) -> Separation:
+def gmca(
+    data: ArrayLike,
+    n_sources: int,
+    *,
+    scales: int = 2,
+    threshold: float = 3.0,
+    noise: ArrayLike | None = None,
+    iterations: int = 60,
+) -> Separation:
     """Separate sources that are sparse in the starlet domain, knowing only that their spectra are not negative.
 
     Parameters
@@ -138,13 +150,15 @@ def sgmca(
     [12, 17]
     """
     problem = _Problem(data, len(models), scales, threshold, noise)
-    for model in filter(None, models):
-        if model.channels != len(problem.x):
+    for model in models:
+        if model is not None and model.channels != len(problem.x):
             raise ValueError(f"A model has {model.channels} channels, but the data have {len(problem.x)}.")
     if start is None:
         a = _assign(problem.blind(iterations), models, problem.noise)
     else:
-        a = _orthant(checks.spectra(checks.finite(start, "spectra").T, "first spectra", signed=False).T / problem.noise[:, None])
+        a = _orthant(
+            checks.spectra(checks.finite(start, "spectra").T, "first spectra", signed=False).T / problem.noise[:, None]
+        )
     for _ in range(iterations):
         previous, estimate = a, problem.update_spectra(a)
         a = _orthant(estimate)
@@ -173,6 +187,6 @@ def _assign(a: Tensor, models: Sequence[IAE | None], noise: Tensor) -> Tensor:
     """Order GMCA's columns so that each model gets the one that it explains best."""
     cost = torch.zeros(len(models), len(models))
     for i, model in enumerate(models):
-        for j in range(len(models)) if model else ():
-            cost[i, j] = _project(model, a[:, j], a[:, :0], noise)[1]
+        if model is not None:
+            cost[i] = torch.tensor([_project(model, column, a[:, :0], noise)[1] for column in a.T])
     return a[:, linear_sum_assignment(cost.numpy())[1]]

@@ -58,7 +58,9 @@ def shares(power: NDArray, survey: Survey, sources: Sequence[Source | None]) -> 
         spectra = _spectra(block.mean(axis=0), sources, start + block.shape[2] / 2)
         spectra = np.c_[spectra, survey.floor / survey.unit]
         fade = np.hanning(block.shape[2] + 2)[1:-1]
-        total[..., start : start + BLOCK] += fade * spectra.T[:, None, :, None] * _activations(block, spectra)[:, :, None]
+        total[..., start : start + BLOCK] += (
+            fade * spectra.T[:, None, :, None] * _activations(block, spectra)[:, :, None]
+        )
         weight[start : start + BLOCK] += fade
     total /= weight
     explained = total.sum(axis=0)
@@ -75,9 +77,11 @@ def _spectra(block: NDArray, sources: Sequence[Source | None], frame: float) -> 
         # A periodogram's noise is as large as its value, in every bin and every frame.
         level = np.exp(np.log(block).mean(axis=0))
         even = block / level
-        models = [source and source.model for source in (sources[i] for i in active)]
+        models = [None if source is None else source.model for source in (sources[i] for i in active)]
         start = np.array([guesses[i] for i in active]).T
-        spectra[:, active] = sgmca(even, models, noise=even.mean(axis=1), scales=3, threshold=0.5, iterations=2, start=start).spectra
+        spectra[:, active] = sgmca(
+            even, models, noise=even.mean(axis=1), scales=3, threshold=0.5, iterations=2, start=start
+        ).spectra
     for i in active:
         if (source := sources[i]) is not None:
             # Least squares on five noisy minutes may follow a quake; the examples bound how far.
@@ -92,7 +96,9 @@ def _activations(block: NDArray, spectra: NDArray) -> NDArray:
     activations *= np.median(observed, axis=1, keepdims=True) * len(spectra) / spectra.shape[1]
     for _ in range(25):
         inverse = 1 / (spectra @ activations)
-        activations *= (spectra.T @ (np.minimum(observed * inverse, _OUTLIER) * inverse)) / (spectra.T @ inverse + 1e-30)
+        activations *= (spectra.T @ (np.minimum(observed * inverse, _OUTLIER) * inverse)) / (
+            spectra.T @ inverse + 1e-30
+        )
         # The floor is steady: it may be lower on one component, but it does not follow the gusts.
         activations[:, -1] = activations[:, -1].mean(axis=1, keepdims=True).clip(1e-3, 1.5)
     return activations.swapaxes(0, 1)

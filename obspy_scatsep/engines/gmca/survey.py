@@ -42,7 +42,10 @@ class Survey:
         spectra = np.array(typical)
         allowed = ~no_lines & (np.arange(len(pooled)) > _LOWEST_LINE * len(pooled))
         self.lines, smooth = _decompose(spectra, allowed)
-        self.unit, self.floor = np.exp(np.log(smooth).mean(axis=0)), np.minimum(np.quantile(smooth, 0.05, axis=0), 1.5 * calmest)
+        self.unit, self.floor = (
+            np.exp(np.log(smooth).mean(axis=0)),
+            np.minimum(np.quantile(smooth, 0.05, axis=0), 1.5 * calmest),
+        )
         self.quiet = np.quantile(spectra, 0.2, axis=0)
         gusts = (_decompose(np.array(loud), allowed, spectra)[1] - self.floor).clip(min=0.05 * self.floor)
         self.broadband = gusts[np.argsort(-np.log(gusts).mean(axis=1))[: len(gusts) // 2 + 1]]
@@ -54,9 +57,13 @@ class Survey:
         others = np.array([spectra.mean(axis=0) for spectra in known])
         slope = np.linspace(0, 1, len(self.unit))
         basis = np.array([*others, slope * self.unit, (1 - slope) * self.unit])
-        parts = np.array([optimize.nnls((basis / gust).T, np.ones(len(gust)))[0][: len(others)] for gust in self.broadband])
+        parts = np.array(
+            [optimize.nnls((basis / gust).T, np.ones(len(gust)))[0][: len(others)] for gust in self.broadband]
+        )
         left = self.broadband - parts @ others
-        return _continuum(np.where(parts @ others > left, self.unit * np.median(left / self.unit, axis=1, keepdims=True), left), 3).clip(min=0.05 * self.floor)
+        return _continuum(
+            np.where(parts @ others > left, self.unit * np.median(left / self.unit, axis=1, keepdims=True), left), 3
+        ).clip(min=0.05 * self.floor)
 
 
 def calm_continuum(power: NDArray) -> NDArray:

@@ -51,11 +51,7 @@ def real_names(octaves: int) -> list[str]:
 @cache
 def entries(octaves: int) -> tuple[tuple[int, int, int], ...]:
     """Give the band, row and column of each Ψ², Ψ³ and Ψ⁴."""
-    where = {
-        "power": lambda j: (j, 0, 0),
-        "phase": lambda j, k: (j, 0, k),
-        "envelope": lambda a, b, j: (j, a, b),
-    }
+    where = {"power": lambda j: (j, 0, 0), "phase": lambda j, k: (j, 0, k), "envelope": lambda a, b, j: (j, a, b)}
     return tuple(where[family](*bands) for family, bands, _ in table(octaves)[octaves:])  # type: ignore[operator]
 
 
@@ -95,7 +91,9 @@ def take(x: Tensor, index: Tensor) -> Tensor:
 @cache
 def _positive(octaves: int, device: torch.device) -> tuple[Tensor, Tensor]:
     entries = table(octaves)
-    always = [e.family in ("sparsity", "power") or (e.family == "envelope" and e.bands[0] == e.bands[1]) for e in entries]
+    always = [
+        e.family in ("sparsity", "power") or (e.family == "envelope" and e.bands[0] == e.bands[1]) for e in entries
+    ]
     mask = torch.tensor(always + [False] * sum(e.is_complex for e in entries), device=device)
     return mask, torch.nonzero(mask)[:, 0]
 

@@ -34,7 +34,7 @@ class Objective:
         """Give Ψ of s₁, of n and of each n + s₁ⁱ along axis 1, and the rows of Sn. All go in one batch."""
         pair = self.scattering.first_layer(torch.stack([s1, n], dim=1))
         rows = self.scattering.rows(*map(_Remix.apply, pair, self._snippets))
-        return self.scattering.moments(rows), self.scattering.rows(pair[0][:, 1], pair[1][:, 1])
+        return self.scattering.moments(rows), [row[:, 1] for row in rows]
 
     def terms(self, s1: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Give L_prior, L_data and L_cross of (window, sample) sources, each as (window,)."""
@@ -46,6 +46,17 @@ class Objective:
         data = _norm(psi_remixed - self.psi_x, self.data_weight)
         cross = _norm(psi_cross, self.cross_weight)
         return prior, data, cross
+
+    def stands_out(self) -> Tensor:
+        """Tell the mixtures that are further from the snippets' mean Ψ than nine in ten snippets are."""
+        count, mean = self.psi_snippets.shape[1], self.psi_snippets.mean(dim=1, keepdim=True)
+        own = (self.psi_snippets - mean).abs().square() * self.prior_weight
+        # Each snippet is measured against the mean and variance that the others have without it.
+        left_out = (
+            own * (count / (count - 1)) ** 2 * (count - 2) / (count - 1 - own * count / (count - 1)).clamp(min=1e-3)
+        )
+        mixture = (self.psi_x - mean).abs().square() * self.prior_weight
+        return mixture.mean(dim=(1, 2)) > left_out.mean(dim=2).quantile(0.9, dim=1)
 
     def __call__(self, s1: Tensor) -> Tensor:
         """Give the sum of the three terms."""

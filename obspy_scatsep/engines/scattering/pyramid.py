@@ -35,7 +35,9 @@ class _ChunkTransform:
             # A coarse sample stands at the middle of the samples that it replaces.
             delays = np.array([(steps[j] - step) / 2 for step in by])[:, None]
             bins = min(n // steps[j], n // max(by) // 2 + 1)
-            return torch.as_tensor((bank[j] * np.exp(1j * omega * delays))[:, :bins], dtype=torch.complex64, device=device)
+            return torch.as_tensor(
+                (bank[j] * np.exp(1j * omega * delays))[:, :bins], dtype=torch.complex64, device=device
+            )
 
         self.first = [shifted(j, first, [1])[0] for j in range(self.octaves)]
         self.second = [shifted(j, second, [1, *first[:j]]) for j in range(self.octaves + 1)]

@@ -30,7 +30,8 @@ def foregrounds(
     scattering = _scattering(x.shape[-1], device=device)
     objective = Objective(scattering, white, whitener.whiten(examples).float().transpose(1, 2).flatten(0, 1))
     free = torch.as_tensor(1.0 if mask is None else mask, dtype=torch.float32, device=device)
-    size = (white * free).norm(dim=1, keepdim=True) * free
+    # The minimum has exactly average statistics, which would harm a window that is a fair sample already.
+    size = (white * free).norm(dim=1, keepdim=True) * free * objective.stands_out()[:, None]
     n = size * minimise(lambda u: objective(white - size * u), torch.zeros_like(white), iterations, first_step=0.1)
     return whitener.colour(n.double().reshape(mixtures.shape))[:, 0].cpu().numpy()
 

@@ -10,7 +10,9 @@ from .transform import Scattering
 from .wavelets import filter_bank
 
 
-def synthesise(targets: Tensor, spread: Tensor, window: int, octaves: int, generator: torch.Generator, iterations: int = 150) -> Tensor:
+def synthesise(
+    targets: Tensor, spread: Tensor, window: int, octaves: int, generator: torch.Generator, iterations: int = 150
+) -> Tensor:
     """Give (signal, window) periodic waveforms whose tamed Ψ is near the (signal, coefficient) targets.
 
     `spread` says by how much each coefficient may be off. The search starts from Gaussian

@@ -5,6 +5,7 @@ needs, and by Parseval's theorem a second-layer covariance is a weighted sum ove
 envelopes' spectra, with no inverse transform.
 """
 
+from functools import cache
 from typing import Any
 
 import torch
@@ -41,7 +42,9 @@ class Scattering:
         self._weights = [bank[row:, :bins].square() for row, bins in enumerate(self._bins)]
         pair = torch.eye(2, dtype=dtype, device=device)
         self._interleaved = [(w.T[:, None, :, None] * pair[:, None]).reshape(2 * w.shape[1], -1) for w in self._weights]
-        order = [(j, a, b) for a in range(self.octaves + 1) for b in range(a + 1) for j in range(a + 1, self.octaves + 2)]
+        order = [
+            (j, a, b) for a in range(self.octaves + 1) for b in range(a + 1) for j in range(a + 1, self.octaves + 2)
+        ]
         entries = coefficients.entries(self.octaves)
         self._source = torch.tensor([order.index((j, max(a, b), min(a, b))) for j, a, b in entries], device=device)
         signs = [[1, 0 if j > self.octaves else 1 if a < b else -1] for j, a, b in entries]
@@ -68,13 +71,14 @@ class Scattering:
 
     def covariance(self, x: list[Tensor], y: list[Tensor]) -> Tensor:
         """Give Ave diag(Sx Syᵀ) of many (..., N, frequency) rows x with one (..., frequency) set y."""
+        y = [row.conj_physical() for row in y]
         sums, stack = [], y[0][..., None, :]
         for a, weights in enumerate(self._weights):
             if a:
                 stack = torch.cat([stack[..., : weights.shape[1]], y[a][..., None, :]], dim=-2)
             filtered = (stack[..., None, :] * weights).flatten(-3, -2)
-            sums.append((x[a] @ filtered.conj_physical().mT).conj_physical())
-        return self._in_order(torch.cat(sums, dim=-1))
+            sums.append(x[a] @ filtered.mT)
+        return self._in_order(torch.cat(sums, dim=-1).conj_physical())
 
     def _in_order(self, sums: Tensor) -> Tensor:
         return torch.view_as_complex(torch.view_as_real(coefficients.take(sums, self._source)) * self._signs)
@@ -97,7 +101,8 @@ class _Moments(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, weights: list[Tensor], *rows: Tensor) -> tuple[Tensor, Tensor]:
-        sums, stacks = [], []
+        sums = []
+        stacks: list[Tensor] = []
         for row, weight in zip(rows, weights, strict=True):
             stacks.append(torch.cat([*(s[..., : row.shape[-1]] for s in stacks[-1:]), row[..., None, :]], dim=-2))
             products = torch.view_as_real(stacks[-1] * row.conj_physical()[..., None, :]).flatten(-2)
@@ -149,6 +154,12 @@ class _Spectrum(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        halves = torch.ones(gradient.shape[-1], dtype=gradient.dtype, device=gradient.device)
-        halves[1 : (ctx.n + 1) // 2] = 0.5
-        return torch.fft.irfft(gradient * halves, ctx.n), None
+        return torch.fft.irfft(
+            gradient * _halves(ctx.n, gradient.shape[-1], gradient.dtype, gradient.device), ctx.n
+        ), None
+
+
+@cache
+def _halves(n: int, bins: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """Give the weights that undo an inverse real FFT's doubling of all but the first and the Nyquist bin."""
+    return torch.tensor([0.5 if 0 < 2 * k < n else 1 for k in range(bins)], dtype=dtype, device=device)
