@@ -65,7 +65,8 @@ def yardstick() -> float:
     layer = {"octaves": 8, "resolution": 1, "quality": 1}
     network = ScatteringNetwork(layer, layer, bins=65536, sampling_rate=20)
     window = np.random.default_rng(0).normal(size=(1, 65536))
-    return cpu_time(lambda: network.transform(window, reduce_type=np.mean), 8)
+    np.ones(30 * 2**20, np.uint8)  # the allocator keeps its memory from now on, as in any long process
+    return cpu_time(lambda: network.transform(window, reduce_type=np.mean), 15)
 
 
 def decibels(signal: np.ndarray, error: np.ndarray) -> float:

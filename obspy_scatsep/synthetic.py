@@ -56,7 +56,8 @@ def mars_parts(seed: int = 0) -> dict[str, Stream]:
     """Give the parts of `example_stream`: background, wind, tick, quake and glitches.
 
     The evening is calm for an hour and then windy. The quake's P wave comes after 1,500 s and
-    its S wave after 1,700 s. There are twelve glitches, one of them in the quake's coda.
+    its S wave after 1,700 s. There are twelve glitches, one of them in the quake's coda, and two
+    that ring.
     """
     rng, n = np.random.default_rng(seed), _LENGTH
     t = np.arange(n) / _RATE
@@ -90,6 +91,11 @@ def mars_parts(seed: int = 0) -> dict[str, Stream]:
         first = int(onset * _RATE) - 200
         spike = step * 0.01 * rng.normal(size=3)
         glitches[:, first : first + 1600] += glitch(onset - first / _RATE, step, 1600, displacement=spike)
+        if 3000 < onset < 4000:  # these set the lander ringing, which no template holds
+            after = np.maximum(t[first : first + 1600] - onset, 0)
+            glitches[:, first : first + 1600] += np.outer(
+                2.5e10 * step, np.sin(2 * np.pi * 4.1 * after) * np.exp(-after)
+            )
 
     parts = {
         "background": background,

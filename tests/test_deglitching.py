@@ -204,3 +204,12 @@ def test_an_existing_method_is_never_replaced(monkeypatch):
     with pytest.warns(UserWarning, match="exists already"):
         scs.methods.attach()
     assert Stream.deglitch is len
+
+
+@pytest.mark.parametrize(("before", "after"), [(15, 40), (60, 90)])
+def test_a_record_little_longer_than_its_glitch(quiet, before, after):
+    added, onset = glitch(500, [1e-8, 0, -1e-8], 20000), quiet[0].stats.starttime + 500
+    piece = plus(quiet, added).slice(onset - before, onset + after)
+    truth = added[:, 10000 - 20 * before :][:, : len(piece[0])]
+    assert decibels(truth, removed_from(piece) - truth) > 20
+    assert not removed_from(quiet.slice(onset - before, onset + after)).any()

@@ -4,7 +4,7 @@ import numpy as np
 from obspy import Inventory, Stream, Trace, UTCDateTime
 
 from ..waveforms import Layout
-from .axes import axes_of, directions
+from .axes import NoResponseError, axes_of, directions
 
 
 def to_zne(stream: Stream, inventory: Inventory | None = None) -> Stream:
@@ -31,7 +31,11 @@ def to_zne(stream: Stream, inventory: Inventory | None = None) -> Stream:
         if len(block.ids) != 3:
             layout.skip(block, f"has the components {block.components}, where three are needed")
             continue
-        axes = axes_of(block, inventory)
+        try:
+            axes = axes_of(block, inventory)
+        except NoResponseError as error:
+            layout.skip(block, str(error))
+            continue
         samples, history = block.samples(), layout.history(block)
         network, station, location, channel = block.sensor.split(".")
         corrected = np.abs(samples).max() < 1 or any("remove_response" in s or "remove_sens" in s for s in history)

@@ -10,6 +10,7 @@ from .template import ramp
 from .window import Record
 
 THRESHOLD = 6.0  # standard deviations
+SHORT_THRESHOLD = 3.0  # where a glitch is part of its own background
 
 
 def candidates(record: Record, low: int, high: int) -> list[tuple[float, int]]:
@@ -33,7 +34,8 @@ def candidates(record: Record, low: int, high: int) -> list[tuple[float, int]]:
                 scores[number] = ((inverses @ outputs) * outputs).sum(axis=1).max(axis=0)
     flat = scores.ravel()
     peaks = np.flatnonzero(
-        (flat > THRESHOLD**2) & (flat == ndimage.maximum_filter1d(flat, int(t.duration / 2 * t.rate)))
+        (flat > (SHORT_THRESHOLD if record.is_short else THRESHOLD) ** 2)
+        & (flat == ndimage.maximum_filter1d(flat, int(t.duration / 2 * t.rate)))
     )
     samples = starts[0] + quarter + peaks
     return [(float(np.sqrt(flat[p])), int(i)) for p, i in zip(peaks, samples, strict=True) if low <= i < high]

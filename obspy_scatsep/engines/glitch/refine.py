@@ -48,7 +48,7 @@ class Refiner:
         if refine and unlike and around.max() < _ALIKE and self._is_ordinary(round(glitch.onset)):
             self._refine(glitch, inside / np.maximum(beside, 1))
             inside = self._excess(glitch)[0]
-        self.record.forget()
+        self.record.forget(glitch.onset)
         glitch.leftover = float(10 * np.log10((self._groups @ inside).max()))
 
     def _is_ordinary(self, sample: int) -> bool:

@@ -11,6 +11,7 @@ from . import verdict
 from .detect import candidates
 from .fit import CLOSEST, Fit
 from .shape import waveforms
+from .template import step_and_spike
 from .tiles import TiledFit
 from .window import Record
 
@@ -73,7 +74,7 @@ class Search:
                 for _, sample in sorted(candidates(self.record, low, reach), reverse=True):
                     if not self._settled[sample]:
                         self._examine(sample)
-            self.record.forget()
+            self.record.forget(high)
             advance(high - low)
         for sample in self.pointed:
             if all(abs(g.onset - sample) > REACH * self.template.rate for g in self.glitches):
@@ -90,7 +91,10 @@ class Search:
         self._settle(sample - 3 * t.rate, sample + 3 * t.rate)
         fit = Fit(t, self.record.spectrum(start), self.record.background(sample, hole=True))
         low, high = (edge / t.rate for edge in self.record.flat_part(start))
-        tiled = fit_window(fit, centre, (low + 1, min(high, 0.8 * window)))
+        limits = low + 1, min(high, 0.8 * window)
+        tiled = fit_window(fit, centre, limits)
+        for _ in range(2 * self.record.is_short):
+            tiled = fit_window(Fit(t, fit.data, self._background_without(tiled, start, sample)), centre, limits)
         fit = tiled.fit
 
         order = np.argsort(fit.onsets)
@@ -114,6 +118,13 @@ class Search:
             elif near and (pointed or significance > 0.7 * self.min_significance):
                 self._list_rejected(tiled, chain, start, reason, reduction)
                 self._settle(first - REACH * t.rate, last + REACH * t.rate)
+
+    def _background_without(self, tiled: TiledFit, start: int, sample: int) -> NDArray:
+        t, fit = self.template, tiled.fit
+        motion = np.swapaxes(tiled.amplitudes, 1, 2) @ step_and_spike(t.long_s, fit.onsets, fit.rises)
+        rest = Record(self.record.samples.copy(), t, self.record.origin)
+        rest.subtract(max(start, 0), t.counts(motion.sum(axis=0))[:, max(-start, 0) : rest.length - start])
+        return rest.background(sample)
 
     def _list_rejected(self, tiled: TiledFit, chain: NDArray, start: int, reason: str, reduction: float) -> None:
         significances = [tiled.significance([e]) for e in chain]
@@ -179,7 +190,7 @@ def _grow(fit: Fit, onset: float, rise: float, limits: tuple[float, float]) -> F
 def _prune(fit: Fit) -> TiledFit:
     """Drop the steps that time-varying noise explains as well, such as a quake's swings."""
     while True:
-        tiled = TiledFit(fit, rounds=3)
+        tiled = TiledFit(fit)
         significance = np.array([tiled.significance([e]) for e in range(len(fit.onsets))])
         apart = np.abs(fit.onsets - fit.onsets[:, None]) + np.diag(np.full(len(significance), np.inf))
         margin = significance / np.where(apart.min(axis=1) < 4, 3.5, 5.5)  # close steps blur each other

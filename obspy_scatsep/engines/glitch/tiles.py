@@ -13,6 +13,8 @@ from ..bands import apply
 from .fit import TRUST, Fit, safe_inverse
 from .template import Template
 
+_ROUNDS = 3
+_HOPELESS = 3.5  # standard deviations; a lone step below this is not worth another round
 _CELLS = 128  # times in a window at which each band's level is estimated
 _SMOOTHING = 1.5  # cells
 _LEVEL_TRUST = 0.3  # tiles' worth of weight that the window's mean level has against the local one
@@ -43,18 +45,20 @@ _smoother = lru_cache(maxsize=8)(_Smoother)
 class TiledFit:
     """Amplitudes of a fit's events under time-varying noise, and how well they are known."""
 
-    def __init__(self, fit: Fit, rounds: int = 2) -> None:
+    def __init__(self, fit: Fit) -> None:
         self.fit, self.template = fit, fit.template
         self._smooth = _smoother(self.template)
         self.data = self.template.bands.tiles(fit.data)
         self.basis = self.tiles(fit.shapes().reshape(-1, self.template.bands.size))
         self.amplitudes = fit.amplitudes
         self._weight = np.ones(self.data.shape[1])
-        for _ in range(rounds):
+        for _ in range(_ROUNDS):
             self._estimate_noise()
             self.gram, self.rhs = self.normal_equations(self.basis)
             self.covariance = safe_inverse(self.gram)
             self.amplitudes = (self.covariance @ self.rhs).reshape(fit.amplitudes.shape)
+            if len(fit.onsets) == 1 and self.significance([0]) < _HOPELESS:
+                break
 
     def tiles(self, shapes: NDArray) -> NDArray:
         """Give the (component, shape, tile) answer of the sensor to (shape, bin) shapes."""

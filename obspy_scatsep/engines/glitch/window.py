@@ -23,6 +23,7 @@ class Record:
         self.length = samples.shape[1]
         self.hop = template.n // 2
         self.origin = origin
+        self.is_short = self.length < 4 * template.n  # then every window of the background holds any glitch
         self._covariances: dict[int, NDArray] = {}
         self._spectra: dict[int, NDArray] = {}
         self._taper = _taper(template.n, template.n // 10)
@@ -63,7 +64,12 @@ class Record:
         starts = self.grid(max(centre - reach, inset), min(centre + reach, self.length - inset))
         apart = [start for start in starts if abs(start + self.hop - centre) > 0.8 * self.hop]
         used = apart if hole and len(apart) >= 3 else starts
-        return robust_mean(np.array([self._covariance(start) for start in used]))
+        mean = robust_mean(np.array([self._covariance(start) for start in used]))
+        if self.is_short:
+            # So few windows would make some direction look silent by chance.
+            doubt = (2 / (1 + self.length / self.template.n * self.template.bands.bins))[:, None, None]
+            mean = mean + doubt * mean * np.eye(len(self.samples))
+        return mean
 
     def grid_spectrum(self, start: int) -> NDArray:
         """Give `spectrum` for a window of the grid, which is kept until its samples change."""
@@ -86,10 +92,11 @@ class Record:
             self._covariances.pop(stale, None)
             self._spectra.pop(stale, None)
 
-    def forget(self) -> None:
-        """Free the memory that the background's windows take."""
-        self._covariances.clear()
-        self._spectra.clear()
+    def forget(self, reached: float) -> None:
+        """Free the background's windows that work beyond a sample has no use for."""
+        for start in [start for start in self._spectra if start < reached - (NEIGHBOURS + 2) * self.hop]:
+            del self._spectra[start]
+            self._covariances.pop(start, None)
 
 
 def _taper(n: int, edge: int) -> NDArray:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from ..device import batch_size
 from . import coefficients
+from .coefficients import take
 from .wavelets import default_octaves, filter_bank
 
 MARGIN = 4  # blocks on each side of a window that the wavelets can see
@@ -50,19 +51,21 @@ class _ChunkTransform:
         """Give each block's centred moments, and the means of its low-pass rows."""
         rows, means, matrices = [torch.fft.rfft(x, norm="forward")], [], []
         for psi, n in zip(self.first, self.first_grids, strict=True):
-            real, imaginary = torch.view_as_real(_band([rows[0]], psi[None], n)[:, 0]).unbind(-1)
-            envelope = (real * real).addcmul_(imaginary, imaginary).sqrt_()
+            squares = torch.view_as_real(_band([rows[0]], psi[None], n)[:, 0]).square_()
+            envelope = squares[..., 0] + squares[..., 1]
+            if len(rows) == 1:
+                matrices.append(self._blocked(envelope).mean(dim=-1)[..., None, None])
+            envelope.sqrt_()
             means.append(self._blocked(envelope).mean(dim=-1))
             rows.append(torch.fft.rfft(envelope, norm="forward"))
-            if len(rows) == 2:
-                matrices.append(self._blocked(envelope).square().mean(dim=-1)[..., None, None])
         for psi, n in zip(self.second[1:], self.second_grids[1:], strict=True):
             layer = self._blocked(_band(rows[: len(psi)], psi, n)).transpose(1, 2)
             if len(psi) > self.octaves:
                 low_means = layer.real.mean(dim=-1)
                 layer = layer.real - low_means[..., None]
-            matrices.append(layer @ layer.mH / layer.shape[-1])
-        covariances = coefficients.take(torch.cat([m.flatten(-2) for m in matrices], dim=-1), self.source)
+            layer = layer.contiguous()
+            matrices.append(layer @ layer.conj_physical().mT * (1 / layer.shape[-1]))
+        covariances = take(torch.cat([m.flatten(-2) for m in matrices], dim=-1), self.source)
         return torch.cat([torch.stack(means, dim=-1), covariances], dim=-1), low_means
 
     def _blocked(self, x: Tensor) -> Tensor:
@@ -98,7 +101,7 @@ def pyramid(x: Tensor, block: int, spans: Sequence[int]) -> Tensor:
     count, octaves = x.shape[1] // block - 2 * MARGIN, default_octaves(block)
     blocks = min(_CHUNK, 8 * next_fast_len(-(-(count + 2 * MARGIN) // 8), real=True))
     transform, core = _chunk_transform(block, blocks, x.device), blocks - 2 * MARGIN
-    size = batch_size(x.device, 300 * blocks * block * len(x)) * core
+    size = batch_size(x.device, 64 * blocks * block * len(x)) * core
     moments, levels = [], []
     for first in range(0, count, size):
         batch = x[:, first * block : (first + size + 2 * MARGIN) * block]
@@ -116,13 +119,13 @@ def pyramid(x: Tensor, block: int, spans: Sequence[int]) -> Tensor:
     # The low-pass covariance of a long window is that within its blocks plus that between them.
     low, row, column = transform.low_pass
     level = level - level.median(dim=1, keepdim=True).values
-    between = torch.cat([level, level[..., row] * level[..., column]], dim=-1)
+    between = torch.cat([level, take(level, row) * take(level, column)], dim=-1)
     result = moment.new_full((len(x), count, len(spans), moment.shape[-1]), torch.nan)
     for k, span in enumerate(spans):
         if span <= count:
             mean, products = _moving_mean(between, span).split([octaves + 1, len(low)], dim=-1)
             window = _moving_mean(moment, span)
-            window[..., low] += (products - mean[..., row] * mean[..., column]).float()
+            window[..., low] += (products - take(mean, row) * take(mean, column)).float()
             result[:, span - 1 :, k] = coefficients.normalise(window, octaves)
     return result
 
