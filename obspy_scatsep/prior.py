@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .engines.snippets import level
-from .io.files import FilePath, load_arrays, save_arrays
+from .io.arrays import load_arrays, save_arrays
+from .io.files import FilePath
 from .scales import finest_window, window_samples
 from .waveforms import Block, Layout, Waveforms
 

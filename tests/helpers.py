@@ -4,8 +4,8 @@ from obspy.core.inventory import Channel, Inventory, Network, Response, Station
 from scipy import signal
 
 from obspy_scatsep.insight.instrument import AXES
-from obspy_scatsep.io.files import write_waveforms
 from obspy_scatsep.io.sds import days, sds_path
+from obspy_scatsep.io.seismic import write_waveforms
 from obspy_scatsep.waveforms.splicing import cut
 
 

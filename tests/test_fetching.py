@@ -13,8 +13,8 @@ from obspy.clients.filesystem.sds import Client
 
 import obspy_scatsep as scs
 from obspy_scatsep.insight import fetch, fetch_inventory, service
-from obspy_scatsep.io.files import write_waveforms
 from obspy_scatsep.io.sds import sds_path
+from obspy_scatsep.io.seismic import write_waveforms
 
 DAY = UTCDateTime("2019-06-23")
 

@@ -13,7 +13,7 @@ from helpers import onsets
 
 import obspy_scatsep as scs
 from obspy_scatsep.engines.gmca import IAE
-from obspy_scatsep.io import files
+from obspy_scatsep.io import arrays, files
 
 RELEASED = Path(__file__).parent / "formats"
 READERS = {"model": scs.Clusterer.load, "prior": scs.Prior.load, "labels": scs.read_labels, "autoencoder": IAE.load}
@@ -65,6 +65,18 @@ def test_tables_that_cannot_be_read(tmp_path, text, message):
         scs.read_glitches(tmp_path / "table.csv")
 
 
+def test_a_catalogue_is_never_misapplied_in_silence(short, tmp_path):
+    table, path = scs.find_glitches(short).select(accepted=True).to_dataframe(), tmp_path / "table.csv"
+    table.assign(network="xb", reason=["glitch", "poor fit", "glitch"]).drop(columns=["accepted", "location"]).to_csv(
+        path
+    )
+    assert len(onsets(scs.find_glitches(short, glitches=path))) == 2
+    table.assign(location="03").to_csv(path)
+    for call in (lambda: short.deglitch(glitches=path), lambda: scs.read_glitches(path).mask(short)):
+        with pytest.raises(ValueError, match=r"is for XB.ELYSE.03.BH\?, but the record has XB.ELYSE.02"):
+            call()
+
+
 def test_utf16_is_named(tmp_path):
     (tmp_path / "table.csv").write_text("onset\n2019-06-23T10:00:00", encoding="utf-16")
     with pytest.raises(ValueError, match="not UTF-8"):
@@ -84,7 +96,7 @@ def test_seisglitch_lists_as_times(short, tmp_path):
 class TestReleasedFormats:
     def test_every_version_has_a_sample(self):
         for kind in READERS:
-            assert all((RELEASED / f"{kind}-{v + 1}.scatsep").exists() for v in range(files.FORMAT_VERSIONS[kind]))
+            assert all((RELEASED / f"{kind}-{v + 1}.scatsep").exists() for v in range(arrays.FORMAT_VERSIONS[kind]))
 
     def test_version_1(self, short):
         clusterer, labels = (

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from obspy import Stream, UTCDateTime
 
-from ..io.files import FilePath, read_waveforms
+from ..io.files import FilePath
 from ..io.sds import DAY, days
+from ..io.seismic import read_waveforms
 from ..io.times import Time, as_time
 from ..waveforms.splicing import cut_day, extend
 

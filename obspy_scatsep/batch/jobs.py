@@ -12,8 +12,10 @@ import pandas as pd
 from obspy import Stream, UTCDateTime
 
 from .._version import __version__
-from ..io.files import FORMAT_VERSIONS, atomic, checksum, read_inventory, write_waveforms
+from ..io.arrays import FORMAT_VERSIONS
+from ..io.files import atomic, checksum
 from ..io.sds import DAY, sds_path
+from ..io.seismic import read_inventory, write_waveforms
 from ..io.tables import write_table
 from ..waveforms import SkippedWarning
 from ..waveforms.splicing import cut_day

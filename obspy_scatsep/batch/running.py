@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_limits
 
 from .._version import __version__
 from ..engines.glitch.verdict import MIN_SIGNIFICANCE, check_significance
-from ..io.files import FilePath, atomic, existing, read_inventory
+from ..io.files import FilePath, atomic, existing
+from ..io.seismic import read_inventory
 from ..io.tables import join_tables
 from ..io.times import Time
 from ..progress import progress

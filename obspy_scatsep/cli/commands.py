@@ -12,8 +12,9 @@ from ..batch import Archive, Report
 from ..batch.jobs import load_model
 from ..insight.cache import Cache
 from ..insight.fetching import time_span
-from ..io.files import atomic, read_inventory, write_waveforms
+from ..io.files import atomic
 from ..io.sds import days
+from ..io.seismic import read_inventory, write_waveforms
 from ..io.times import as_time
 from ..progress import progress
 from ..waveforms.splicing import extend

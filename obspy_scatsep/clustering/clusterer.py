@@ -17,7 +17,8 @@ from ..engines.device import Device, choose
 from ..engines.fvae.model import Model
 from ..engines.fvae.network import PRESETS, Preset
 from ..engines.scattering import coefficients
-from ..io.files import FilePath, load_arrays, save_arrays
+from ..io.arrays import load_arrays, save_arrays
+from ..io.files import FilePath
 from ..prior import Prior
 from ..waveforms import Waveforms
 from . import priors
@@ -200,7 +201,7 @@ class Clusterer:
     def label(self, stream: Waveforms, *, hop: float | None = None) -> Labels:
         """Give each whole window's most probable cluster, at every scale.
 
-        Windows lie on a grid counted from 1970, end to end unless `hop` (seconds) is given. A label
+        Windows lie on a grid counted from 1970, end to end unless a finer `hop` (seconds) is given. A label
         depends only on the longest window that ends with it, and four finest windows on each side.
         """
         return self._trained.label(stream, hop)

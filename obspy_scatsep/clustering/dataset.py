@@ -12,7 +12,7 @@ from torch import Tensor
 from .._version import __version__
 from ..engines.fvae.descriptors import log_envelope
 from ..engines.scattering.coefficients import tamed
-from ..io.files import load_arrays, save_arrays
+from ..io.arrays import load_arrays, save_arrays
 from ..waveforms import Block
 from .windows import Grid
 

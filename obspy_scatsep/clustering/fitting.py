@@ -10,7 +10,8 @@ import torch
 from ..engines.fvae.model import Model
 from ..engines.fvae.network import Preset
 from ..engines.fvae.training import Trainer, seeded, split_by_time
-from ..io.files import FilePath, load_arrays, save_arrays
+from ..io.arrays import load_arrays, save_arrays
+from ..io.files import FilePath
 from ..progress import progress
 from ..waveforms import Layout, Waveforms
 from ..waveforms.skipped import Skipped

@@ -12,7 +12,8 @@ import pandas as pd
 from obspy import Inventory, Stream, Trace, UTCDateTime
 
 from ..insight.clock import add_mars_time
-from ..io.files import FORMAT_VERSIONS, FilePath, load_arrays, save_arrays
+from ..io.arrays import FORMAT_VERSIONS, load_arrays, save_arrays
+from ..io.files import FilePath
 from ..io.tables import read_table, write_table
 from ..waveforms import Waveforms, as_stream
 from ..waveforms.splicing import cut

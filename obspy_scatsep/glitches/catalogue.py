@@ -1,16 +1,16 @@
 """The table of glitches that users review."""
 
 import re
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..engines.glitch.search import Glitch
+from ..engines.glitch.verdict import GLITCH
 from ..insight.axes import Axis, directions
 from ..insight.clock import add_mars_time
-from ..io.files import FilePath
+from ..io.files import FilePath, existing
 from ..io.tables import read_table, write_table
 from ..io.times import Time, as_time
 from ..waveforms import Block, Layout, Output, Waveforms, as_stream
@@ -116,18 +116,35 @@ class Glitches:
         """Give what `deglitch` subtracts: the accepted glitches, laid out like the record, and zero elsewhere."""
         return self.removed().new("glitches.waveforms()")
 
+    def by_sensor(self, sensors: set[str]) -> dict[str, pd.DataFrame]:
+        """Give the rows of each of some sensors. An empty code, as in a bare list of times, fits any.
+
+        :meta private:
+        """
+        codes = self._table[list(_IDENTITY)[:4]].astype(str).to_numpy().tolist()
+        names = [".".join([*row[:3], row[3][:2] and row[3][:2] + "?"]).upper() for row in codes]
+
+        def fits(name: str, wanted: str) -> bool:
+            return all(a in ("", b) for a, b in zip(name.split("."), wanted.upper().split("."), strict=False))
+
+        tables = {wanted: self._table.loc[[fits(name, wanted) for name in names]] for wanted in sensors}
+        if names and not any(map(len, tables.values())):
+            raise ValueError(f"The catalogue is for {names[0]}, but the record has {', '.join(sorted(sensors))}.")
+        return tables
+
     def mask(self, stream: Waveforms) -> Waveforms:
         """Give a copy of a record, raw or cleaned, with the accepted glitches' spans masked."""
-        table = self.select(accepted=True)._table.dropna(subset=["starttime", "endtime"])
-        if len(table) < self._table.accepted.sum():
+        accepted, traces = self.select(accepted=True), as_stream(stream)
+        if accepted._table[["starttime", "endtime"]].isna().any(axis=None):
             raise ValueError("This catalogue has no spans. Refit it: find_glitches(stream, glitches=...).")
-        names = np.array([sensor(".".join(row)) for row in table[list(_IDENTITY)[:4]].itertuples(index=False)], str)
-        spans = np.array([[time.value for time in table[name]] for name in ("starttime", "endtime")], np.int64).T
+        spans = {
+            name: np.array([(row.starttime.value, row.endtime.value) for row in table.itertuples()], np.int64)
+            for name, table in accepted.by_sensor({sensor(trace.id) for trace in traces}).items()
+        }
         output = Output(Layout(stream))
-        for number, trace in enumerate(as_stream(stream)):
-            mask = np.ma.getmaskarray(trace.data).copy()
-            for span in spans[names == sensor(trace.id)]:
-                low, high = np.rint((span - trace.stats.starttime.ns) / 1e9 * trace.stats.sampling_rate).astype(int)
+        for number, trace in enumerate(traces):
+            mask, stats = np.ma.getmaskarray(trace.data).copy(), trace.stats
+            for low, high in np.rint((spans[sensor(trace.id)] - stats.starttime.ns) / 1e9 / stats.delta).astype(int):
                 mask[max(low, 0) : max(high, 0)] = True
             output.arrays[number] = np.ma.array(output.arrays[number], mask=mask)
         return output.new("glitches.mask()")
@@ -152,17 +169,18 @@ class Glitches:
 def read_glitches(path: FilePath) -> Glitches:
     """Read a catalogue, also after a spreadsheet has saved it, or SEISglitch's list of detections.
 
-    Only the column ``onset`` is needed. Without ``accepted``, every row is accepted.
+    Only the column ``onset`` is needed. Without ``accepted``, every row is accepted that has no ``reason`` against it.
     """
-    text = Path(path).expanduser().read_text(encoding="utf-8-sig", errors="replace").lower()
+    text = existing(path).read_text(encoding="utf-8-sig", errors="replace").lower()
     if "onset" not in text and (starts := _SEISGLITCH_LINE.findall(text.upper())):
         table = pd.DataFrame({"onset": pd.to_datetime([as_time(start).ns for start in starts], utc=True)})
-    elif "onset" not in text and "starttime" in text and "variance_reduction" not in text:
+    elif "starttime" in text and not re.search("onset|variance_reduction|cluster", text):
         table = read_table(path, {"starttime": "time"}, ["starttime"]).set_axis(["onset"], axis=1)
     else:
         table = read_table(path, _IDENTITY | _AMPLITUDES | _PROPERTIES, ["onset"])
+    unopposed = table.reason.str.lower().isin(["", GLITCH]) if "reason" in table else True
     defaults = dict.fromkeys(_PROPERTIES, np.nan) | dict.fromkeys([*list(_IDENTITY)[:4], "reason"], "")
-    for name, value in (defaults | {"accepted": True, "refined": False}).items():
+    for name, value in (defaults | {"accepted": unopposed, "refined": False}).items():
         if name not in table:
             table[name] = value
     table = table[[*_IDENTITY, *table.filter(like="amplitude_"), *_PROPERTIES]].sort_values("onset", kind="stable")

@@ -21,7 +21,6 @@ from ..io.times import Spans, Time, as_spans, as_time
 from ..prior import PriorLike, as_prior
 from ..progress import progress
 from ..waveforms import Block, Layout, Waveforms, as_stream
-from ..waveforms.blocks import sensor
 from . import rawness
 from .catalogue import Found, Glitches, read_glitches
 
@@ -75,7 +74,7 @@ def find_glitches(
     traces = [_snapshot(trace) for trace in as_stream(stream)]
     layout = Layout(traces[0] if isinstance(stream, Trace) else Stream(traces))
     given, spans = None if prior is None else as_prior(prior), as_spans(protect)
-    pointed = _pointed(times, glitches)
+    pointed = _pointed(times, glitches, layout)
 
     jobs = [(block, axes, given.snippets_for(block) if given else None) for block, axes in _fittable(layout, inventory)]
     found = []
@@ -156,24 +155,25 @@ def _fittable(layout: Layout, inventory: Inventory | None) -> Iterable[tuple[Blo
             layout.skip(block, reason)
 
 
-def _pointed(times: Any, glitches: Glitches | FilePath | None) -> Callable[[Block], list[float]] | None:
+def _pointed(times: Any, glitches: Glitches | FilePath | None, layout: Layout) -> Callable[[Block], list[float]] | None:
     """Give a function that tells the samples of a block at which the user points."""
     if times is None and glitches is None:
         return None
     source = times if glitches is None else glitches
     if isinstance(source, os.PathLike) or (isinstance(source, str) and (times is None or os.path.exists(source))):
         source = read_glitches(source)
+    sensors = {block.sensor for block in layout.blocks}
     if isinstance(source, Glitches):
-        table = source.select(accepted=None if glitches is None else True).to_dataframe()
-        ids = table[["network", "station", "location", "channel"]].itertuples(index=False)
-        marks = [(sensor(".".join(i)) if i.channel else None, t.value) for i, t in zip(ids, table.onset, strict=True)]
+        tables = source.select(accepted=None if glitches is None else True).by_sensor(sensors)
+        marks = {name: tuple(time.value for time in table.onset) for name, table in tables.items()}
     else:
-        marks = [(None, as_time(time).ns) for time in ([source] if isinstance(source, Time) else source)]
-    return lambda block: [
-        block.clock.position(time)
-        for name, time in marks
-        if name in (None, block.sensor) and block.span[0] <= time < block.span[1]
-    ]
+        marks = dict.fromkeys(sensors, tuple(as_time(t).ns for t in ([source] if isinstance(source, Time) else source)))
+
+    def inside(block: Block) -> list[float]:
+        start, end = block.span
+        return [block.clock.position(time) for time in marks[block.sensor] if start <= time < end]
+
+    return inside
 
 
 def _near(glitches: list[Glitch], samples: list[float], rate: float, nearest_only: bool) -> list[Glitch]:

@@ -7,8 +7,9 @@ from pathlib import Path
 import platformdirs
 from obspy import Stream, UTCDateTime
 
-from ..io.files import FilePath, atomic, checksum, read_waveforms, write_waveforms
+from ..io.files import FilePath, atomic, checksum
 from ..io.sds import sds_path
+from ..io.seismic import read_waveforms, write_waveforms
 
 _EMPTY = "no data"
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from obspy import Inventory, Stream, UTCDateTime
 
-from ..io.files import FilePath, atomic, read_inventory
+from ..io.files import FilePath, atomic
 from ..io.sds import DAY, days
+from ..io.seismic import read_inventory
 from ..io.times import Time, as_time
 from ..progress import progress
 from ..waveforms.channel import DRIFT

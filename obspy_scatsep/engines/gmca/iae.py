@@ -6,7 +6,8 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
-from ...io.files import FilePath, load_arrays, save_arrays
+from ...io.arrays import load_arrays, save_arrays
+from ...io.files import FilePath
 from . import checks
 
 

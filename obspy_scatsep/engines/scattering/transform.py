@@ -141,7 +141,7 @@ class _Modulus(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
         z, modulus = ctx.saved_tensors
-        return z * (gradient / modulus.clamp(min=torch.finfo(z.dtype).tiny ** 0.5))[..., None, :]
+        return z * modulus.clamp(min=torch.finfo(z.dtype).tiny ** 0.5).reciprocal_().mul_(gradient)[..., None, :]
 
 
 class _Spectrum(torch.autograd.Function):
