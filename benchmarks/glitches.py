@@ -57,7 +57,7 @@ def run(case: tuple[int, int], folder: Path, method: str) -> Path:
 def main(ablation: bool = False) -> None:
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor() as pool:
         for method in list(METHODS)[: 3 if ablation else 1]:
-            cases = list(product((156, 174, 234), range(1 if method.startswith("equation") else 3)))
+            cases = [(156, 0), (174, 0)] if method.startswith("equation") else list(product((156, 174, 234), range(3)))
             print(f"\n## {method}, {len(cases)} cases\n")
             bench.report(list(pool.map(partial(run, folder=Path(folder), method=method), cases)))
 

@@ -40,8 +40,8 @@ def glitch(
 
     Examples
     --------
-    >>> round(glitch(10.0, [1e-8, 0, 0], 1000)[0].max(), -1)
-    np.float64(1070.0)
+    >>> round(float(glitch(10.0, [1e-8, 0, 0], 1000)[0].max()), -1)
+    1070.0
     """
     n = fft.next_fast_len(length + int(120 * rate), real=True)
     freqs = np.maximum(fft.rfftfreq(n, 1 / rate), 1e-8)

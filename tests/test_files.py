@@ -126,7 +126,7 @@ def test_truncated_foreign_and_newer_files(tmp_path, kind):
         (good[:-9], "truncated"),
         (pickle.dumps({"weights": 1}), "is not an obspy_scatsep"),
         (safetensors.numpy.save({"x": np.zeros(1)}), "is not an obspy_scatsep"),
-        (safetensors.numpy.save({}, {"obspy_scatsep": newer}), "version 99, newer"),
+        (safetensors.numpy.save({"x": np.zeros(1)}, {"obspy_scatsep": newer}), "version 99, newer"),
         ((RELEASED / ("model-1.scatsep" if kind == "prior" else "prior-1.scatsep")).read_bytes(), f"not a {kind} file"),
     ]:
         path.write_bytes(content)

@@ -8,6 +8,7 @@ from fdsn_server import FDSNServer
 from helpers import bandpass, decibels, layout_of, like, onsets, real_day, real_span, samples
 from obspy import UTCDateTime
 from scipy import signal
+from waves import p_wave, wave_train
 
 import obspy_scatsep as scs
 from obspy_scatsep.waveforms.splicing import cut
@@ -175,3 +176,15 @@ def test_every_day_goes_through_every_function(data, pretrained, day):
     results.append((minutes, scs.separate(minutes, pretrained.prior(whole), snippets=6, iterations=5)[0]))
     for given, result in results:
         assert layout_of(result) == layout_of(given) and all(np.isfinite(t.data).all() for t in result)
+
+
+@pytest.mark.parametrize("make", [wave_train, p_wave])
+@pytest.mark.parametrize("start", ["2019-06-05T22:00", "2019-06-23T15:20", "2019-08-22T12:10"])
+def test_waves_on_real_noise_are_not_harmed(data, make, start):
+    noise, rng = real_span(data, start, 900).deglitch(min_significance=8), np.random.default_rng(1)
+    level = np.linalg.norm(bandpass(samples(noise), 0.01, 1).std(axis=1))
+    for size in np.geomspace(3, 100, 20):
+        wave = np.pad(size * level * make(rng), ((0, 0), (5000, 5000)))
+        removed = samples(scs.find_glitches(like(noise, samples(noise) + wave)).waveforms())
+        during = np.abs(wave).max(axis=0) > 1e-3 * np.abs(wave).max()
+        assert np.sum(removed[:, during] ** 2) < 0.01 * np.sum(wave**2)

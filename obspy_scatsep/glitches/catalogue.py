@@ -178,7 +178,7 @@ def read_glitches(path: FilePath) -> Glitches:
         table = read_table(path, {"starttime": "time"}, ["starttime"]).set_axis(["onset"], axis=1)
     else:
         table = read_table(path, _IDENTITY | _AMPLITUDES | _PROPERTIES, ["onset"])
-    unopposed = table.reason.str.lower().isin(["", GLITCH]) if "reason" in table else True
+    unopposed = table.reason.astype(str).str.lower().isin(["", GLITCH]) if "reason" in table else True
     defaults = dict.fromkeys(_PROPERTIES, np.nan) | dict.fromkeys([*list(_IDENTITY)[:4], "reason"], "")
     for name, value in (defaults | {"accepted": unopposed, "refined": False}).items():
         if name not in table:

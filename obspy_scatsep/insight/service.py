@@ -25,6 +25,9 @@ class Service:
     def __init__(self, client: Any) -> None:
         client = os.environ.get("SCATSEP_CLIENT") if client is None else client
         self._centres = list(client) if isinstance(client, list | tuple) else [client] if client else list(DATA_CENTRES)
+        for centre in self._centres:
+            if not isinstance(centre, str) and not hasattr(centre, "get_waveforms"):
+                raise TypeError(f"A client is a name, a URL or an object with get_waveforms, not {centre!r}.")
 
     def ask(self, request: Callable[[Any], T]) -> T | None:
         """Give the answer to a request, or None if the centre has no such data."""
@@ -80,4 +83,4 @@ class Service:
 def _may_pass(error: Exception) -> bool:
     """Tell a fault that a retry may cure, a garbled answer among them, from a request that is wrong."""
     final = header.FDSNBadRequestException, header.FDSNForbiddenException, header.FDSNUnauthorizedException
-    return not isinstance(error, (*final, AttributeError)) and "HTTP code: 404" not in str(error)
+    return not isinstance(error, final) and "HTTP code: 404" not in str(error)

@@ -23,7 +23,7 @@ def candidates(record: Record, low: int, high: int) -> list[tuple[float, int]]:
     # Two windows share a background, which changes slowly and costs more than the filter.
     for _, pair in groupby(enumerate(starts), lambda item: (item[1] + record.origin) // t.n):
         numbers, (start, *_) = zip(*pair, strict=True)
-        centre = start + record.hop + quarter * (-1) ** ((start + record.origin) // record.hop)
+        centre = start + record.hop + (-quarter if (start + record.origin) % t.n else quarter)
         precision = 2 * t.bands.spread(np.linalg.inv(record.background(centre)))
         inverses = np.linalg.inv(((t.pairs * precision).real.copy() @ powers).transpose(2, 0, 1))
         for number in numbers:

@@ -58,12 +58,15 @@ def judge(tiled: TiledFit, chain: NDArray, min_significance: float) -> Verdict:
     sizes = np.linalg.norm(steps, axis=1)
     opposed = steps @ steps.T / np.outer(sizes, sizes) < -0.9
     cancelling = opposed.any() and np.linalg.norm(steps.sum(axis=0)) < 0.35 * sizes.sum()
-    # Glitches do come in opposite pairs, but then each stands by itself.
-    distinct = np.abs(onsets - onsets[:, None])[opposed].min(initial=np.inf) > 3.5
-    distinct &= min(significances) > 15 and reduction > 0.85 and tiled.fit.rises[chain].max() < 2.5
+    # Glitches do come in opposite pairs, but then each stands by itself, and something of them remains.
+    rises = tiled.fit.rises[chain]
+    plateaus = np.maximum(onsets - (onsets + rises)[:, None], onsets[:, None] - (onsets + rises))
+    distinct = plateaus[opposed].min(initial=np.inf) > 2 and rises.max() < 2.5
+    distinct &= min(significances) > 15 and tiled.significance(chain) > 5 and reduction > 0.85
 
     failures = {
-        WEAK: significance < min_significance,
+        # Without a sharp onset, a step is hard to tell from a slow wave's swing.
+        WEAK: significance < min_significance * (1.4 if rises[sizes.argmax()] > 3.5 else 1),
         CANCELLING: cancelling and not distinct,
         TRANSIENT: lasting < _MIN_LASTING,
         POOR_FIT: reduction < _MIN_REDUCTION,

@@ -15,6 +15,7 @@ from .solver import sgmca
 from .survey import BLOCK, Survey
 
 _STEPS = 250
+_TRANSIENT_CORNERS = np.array([0.02, 0.05, 0.1, 0.2])  # of the highest frequency
 _OUTLIER = 8  # times the model; a bin counts for no more than this in an activation
 _UNEXPLAINED = 3  # times the model, over a patch of bins and frames
 
@@ -52,11 +53,14 @@ def shares(power: NDArray, survey: Survey, sources: Sequence[Source | None]) -> 
     The shares add up to less than one: the steady floor, and whatever no source explains, is left over.
     """
     frames, power = power.shape[2], power / survey.unit[:, None]
-    total, weight = np.zeros((len(sources) + 1, *power.shape), np.float32), np.zeros(frames)
+    total, weight = np.zeros((len(sources) + len(_TRANSIENT_CORNERS) + 1, *power.shape), np.float32), np.zeros(frames)
+    # Quakes and glitches are strongest at low frequencies. With no spectra of their own they would pass for wind.
+    along = np.linspace(0, 1, power.shape[1])[:, None]
+    transients = 1 / (1 + (along / _TRANSIENT_CORNERS) ** 6)
     for start in np.unique(np.linspace(0, max(frames - BLOCK, 0), 2 * frames // BLOCK + 1).round().astype(int)):
         block = power[..., start : start + BLOCK]
         spectra = _spectra(block.mean(axis=0), sources, start + block.shape[2] / 2)
-        spectra = np.c_[spectra, survey.floor / survey.unit]
+        spectra = np.c_[spectra, transients, survey.floor / survey.unit]
         fade = np.hanning(block.shape[2] + 2)[1:-1]
         total[..., start : start + BLOCK] += (
             fade * spectra.T[:, None, :, None] * _activations(block, spectra)[:, :, None]
@@ -65,7 +69,7 @@ def shares(power: NDArray, survey: Survey, sources: Sequence[Source | None]) -> 
     total /= weight
     explained = total.sum(axis=0)
     # Power well above the model, such as a quake's, belongs to none of its sources.
-    return total[:-1] / np.maximum(explained, ndimage.uniform_filter(power, (1, 5, 5)) / _UNEXPLAINED)
+    return total[: len(sources)] / np.maximum(explained, ndimage.uniform_filter(power, (1, 5, 5)) / _UNEXPLAINED)
 
 
 def _spectra(block: NDArray, sources: Sequence[Source | None], frame: float) -> NDArray:
