@@ -133,6 +133,12 @@ def test_a_dask_cluster_that_loses_a_worker(example, tmp_path):
     assert contents(tmp_path / "dask") == contents(tmp_path / "local")
 
 
+def test_a_missing_extra_names_its_command(sds, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(ImportError, match="pip install distributed"):
+        deglitch(Archive(sds), tmp_path / "out", scheduler="tcp://127.0.0.1:1")
+
+
 class TestCommandLine:
     def test_demo(self, tmp_path, capsys):
         assert run("demo", "-o", tmp_path / "demo.png") == 0

@@ -130,7 +130,9 @@ def test_a_damaged_or_partial_file_is_fetched_again(server, midnight, tmp_path, 
         path.write_bytes(path.read_bytes()[:4096])
     else:
         write_waveforms(midnight[:1].slice(DAY + 86400, DAY + 86500), path)
+    found = path.read_bytes()
     assert np.array_equal(fetched_u(server, cache=tmp_path / "cache"), midnight[0].data)
+    assert [kept.read_bytes() for kept in (tmp_path / "cache").glob("replaced/*")] == ([] if sealed else [found])
 
 
 def test_two_processes_share_a_cache(server, midnight):

@@ -38,18 +38,3 @@ def test_separation(short, parts):
         samples(scs.separate(short, parts["background"], snippets=12, device=device)[1]) for device in ("cpu", "cuda")
     )
     assert decibels(truth, gpu - truth) == pytest.approx(decibels(truth, cpu - truth), abs=1)
-
-
-def test_lbfgs_never_waits_for_the_host():
-    from obspy_scatsep.engines.lbfgs import minimise
-    from obspy_scatsep.engines.scattering.objective import Objective
-    from obspy_scatsep.engines.scattering.transform import Scattering
-
-    x = torch.randn(2, 9, 1024, device="cuda")
-    objective = Objective(Scattering(1024, device="cuda"), 3 * x[:, 0], x[:, 1:])
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        solution = minimise(objective, 3 * x[:, 0], 10)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert (objective(solution) < objective(3 * x[:, 0])).all()

@@ -162,3 +162,11 @@ def test_lbfgs_solves_each_problem_by_itself():
     start = torch.tensor([[-1.2, 1], [2, 2], [0, 0]], dtype=torch.float64)
     np.testing.assert_allclose(minimise(rosenbrock, start, 150), 1, atol=1e-3)
     np.testing.assert_allclose(minimise(rosenbrock, start, 9)[0], minimise(rosenbrock, start[:1], 9)[0])
+
+
+def test_the_kernels_stay_on_their_device():
+    """A meta tensor has no values, so reading one on the host, or mixing in a CPU tensor, would fail."""
+    x = torch.empty(2, 9, 1024, device="meta")
+    objective = Objective(Scattering(1024, device="meta"), x[:, 0], x[:, 1:])
+    assert minimise(objective, x[:, 0], 2).is_meta
+    assert pyramid(x.double().flatten(1).repeat(1, 9), 1024, [1, 4]).shape == (2, 73, 2, 173)

@@ -1,6 +1,7 @@
 """An SDS folder of whole days, each with a checksum that vouches for it."""
 
 import os
+import shutil
 import warnings
 from pathlib import Path
 
@@ -48,6 +49,9 @@ class Cache:
     def write(self, seed_id: str, day: UTCDateTime, stream: Stream) -> None:
         """Keep a whole day, or the fact that it has no data."""
         path, seal = self._paths(seed_id, day)
+        if stream and path.exists() and not seal.exists():  # somebody else's file, which is never lost
+            with atomic(self.root / "replaced" / f"{path.name}.{checksum(path)[:8]}") as temporary:
+                shutil.copyfile(path, temporary)
         if stream:
             write_waveforms(stream, path)
         with atomic(seal) as temporary:

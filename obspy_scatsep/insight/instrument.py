@@ -6,8 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline
 
-LONGITUDE = 135.623447
-
 
 class Axis(NamedTuple):
     """One of the three oblique pendulums."""

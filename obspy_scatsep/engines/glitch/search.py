@@ -28,7 +28,6 @@ class Glitch:
     onset: float
     rise: float  # s
     acceleration: NDArray  # m/s² on each component
-    displacement: NDArray  # m
     significance: float
     variance_reduction: float
     reason: str
@@ -130,11 +129,11 @@ class Search:
         significances = [tiled.significance([e]) for e in chain]
         e = chain[np.argmax(significances)]
         onset = start + tiled.fit.onsets[e] * self.template.rate
-        step, spike = tiled.amplitudes[e]
+        step = tiled.amplitudes[e, 0]
         position = int(np.clip(onset, 0, self.record.length))
         nothing = np.empty((len(step), 0))
         self.glitches.append(
-            Glitch(onset, tiled.fit.rises[e], step, spike, max(significances), reduction, reason, position, nothing)
+            Glitch(onset, tiled.fit.rises[e], step, max(significances), reduction, reason, position, nothing)
         )
 
     def _remove(self, tiled: TiledFit, chain: NDArray, start: int, reduction: float) -> None:
@@ -155,7 +154,7 @@ class Search:
             self.record.subtract(position, waveform)
             self.glitches.append(
                 Glitch(
-                    start + onsets[i] * t.rate, fit.rises[chain[i]], amplitudes[own, 0].sum(axis=0), amplitudes[i, 1],
+                    start + onsets[i] * t.rate, fit.rises[chain[i]], amplitudes[own, 0].sum(axis=0),
                     tiled.significance(chain[[i]]), reduction, verdict.GLITCH, position, waveform,
                 )
             )  # fmt: skip

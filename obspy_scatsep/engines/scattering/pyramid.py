@@ -42,10 +42,10 @@ class _ChunkTransform:
 
         self.first = [shifted(j, first, [1])[0] for j in range(self.octaves)]
         self.second = [shifted(j, second, [1, *first[:j]]) for j in range(self.octaves + 1)]
-        band, row, column = torch.tensor(coefficients.entries(self.octaves), device=device).T
-        self.source = (band - 1) * band * (2 * band - 1) // 6 + row * band + column
+        band, row, column = torch.tensor(coefficients.entries(self.octaves)).T
+        self.source = ((band - 1) * band * (2 * band - 1) // 6 + row * band + column).to(device)
         (low,) = torch.nonzero(band > self.octaves, as_tuple=True)
-        self.low_pass = low + self.octaves, row[low], column[low]
+        self.low_pass = [index.to(device) for index in (low + self.octaves, row[low], column[low])]
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Give each block's centred moments, and the means of its low-pass rows."""
