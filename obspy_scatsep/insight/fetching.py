@@ -154,6 +154,8 @@ def seed_ids(channel: str, location: str | None) -> list[str]:
 
 def _download(service: Service, seed_id: str, day: UTCDateTime) -> Stream:
     stream = service.waveforms(seed_id, day, day + DAY + _PAST_MIDNIGHT)
+    for trace in stream:  # the client's own trimming, which a day from the cache would not show
+        trace.stats.pop("processing", None)
     # The previous day's last samples drift into this one; they stay with that day.
     return Stream([t for t in stream if t.stats.starttime < day + DAY and t.stats.endtime > day + DRIFT])
 

@@ -30,4 +30,4 @@ def read_inventory(path: FilePath) -> obspy.Inventory:
 def write_waveforms(stream: obspy.Stream, path: FilePath) -> None:
     """Write miniSEED atomically."""
     with atomic(path) as temporary:
-        stream.split().write(str(temporary), format="MSEED")
+        stream.write(str(temporary), format="MSEED")
