@@ -14,7 +14,8 @@ from ..io.files import FilePath
 from ..io.sds import DAY, days
 from ..io.seismic import read_waveforms
 from ..io.times import Time, as_time
-from ..waveforms.splicing import cut_day, extend
+from ..waveforms.channel import DRIFT
+from ..waveforms.splicing import cut_day, joined
 
 
 class Archive:
@@ -57,7 +58,7 @@ class Archive:
     def _index_file(self, file: Path) -> None:
         for trace in read_waveforms(file, headonly=True):
             first, last = trace.stats.starttime, trace.stats.endtime
-            for day in days(first, max(first + 1e-6, last - 0.25)) if self._wanted(trace.id) else ():
+            for day in days(first, max(first + 1e-6, last - DRIFT)) if self._wanted(trace.id) else ():
                 self._files[int(day.timestamp // DAY)].add(file)
 
     def days(self, starttime: Time | None = None, endtime: Time | None = None) -> list[UTCDateTime]:
@@ -93,11 +94,7 @@ class Archive:
             except ValueError:
                 if file in own:
                     raise
-        channels: dict[str, Stream] = defaultdict(Stream)
-        for trace in sorted(traces, key=lambda trace: trace.stats.starttime):
-            if self._wanted(trace.id) and len(trace):
-                extend(channels[trace.id], Stream([trace]))
-        return Stream([trace for seed_id in sorted(channels) for trace in channels[seed_id]])
+        return joined(trace for trace in traces if self._wanted(trace.id) and len(trace))
 
     def streams(self, starttime: Time | None = None, endtime: Time | None = None) -> Iterator[Stream]:
         """Read one day after another, as `Clusterer.fit` wants them."""

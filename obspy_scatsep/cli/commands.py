@@ -13,11 +13,11 @@ from ..batch.jobs import load_model
 from ..insight.cache import Cache
 from ..insight.fetching import time_span
 from ..io.files import atomic
-from ..io.sds import days
+from ..io.sds import DAY, days
 from ..io.seismic import read_inventory, write_waveforms
 from ..io.times import as_time
 from ..progress import progress
-from ..waveforms.splicing import extend
+from ..waveforms.splicing import joined
 
 Span = tuple[UTCDateTime | None, UTCDateTime | None]
 
@@ -115,7 +115,7 @@ def _fetch(options: Namespace, folder: Path | None, margin: float = 0) -> Report
                 scs.insight.fetch(day, channel=channel, location=location or None, client=options.client, cache=folder)
                 report.computed.append(str(day.date))
             except ValueError as error:
-                if day + 86400 > start and day < end:
+                if day + DAY > start and day < end:
                     report.failed[str(day.date)] = str(error)
             bar.update()
     if report.failed and not report.computed:
@@ -131,11 +131,7 @@ def _archive(options: Namespace) -> Archive:
 
 
 def _whole(archive: Archive, span: Span) -> Stream:
-    channels: dict[str, Stream] = {}
-    for day in archive.streams(*span):
-        for trace in day:
-            extend(channels.setdefault(trace.id, Stream()), Stream([trace]))
-    return sum(channels.values(), Stream())
+    return joined(trace for day in archive.streams(*span) for trace in day)
 
 
 def _spare(archive: Archive, *outputs: Path, other: Path | None = None) -> None:

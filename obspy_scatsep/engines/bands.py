@@ -98,3 +98,9 @@ def apply(matrices: NDArray, vectors: NDArray) -> NDArray:
     for column in range(1, len(matrices)):
         result += matrices[:, column] * vectors[..., column : column + 1, :]
     return result
+
+
+def taper(n: int, edge: float) -> NDArray:
+    """Give `n` weights that rise over the first `edge` samples and fall over the last, never quite to zero."""
+    distance = np.minimum(np.arange(n), np.arange(n)[::-1]) + 0.5
+    return np.sin(np.pi / 2 * np.minimum(distance / edge, 1)) ** 2

@@ -9,7 +9,7 @@ import platformdirs
 from obspy import Stream, UTCDateTime
 
 from ..io.files import FilePath, atomic, checksum
-from ..io.sds import sds_path
+from ..io.sds import DAY, sds_path
 from ..io.seismic import read_waveforms, write_waveforms
 
 _EMPTY = "no data"
@@ -44,7 +44,7 @@ class Cache:
         for trace in stream:
             if trace.stats.starttime < reached + trace.stats.delta:
                 reached = max(reached, trace.stats.endtime + trace.stats.delta)
-        return stream if reached >= min(end, day + 86400) else None
+        return stream if reached >= min(end, day + DAY) else None
 
     def write(self, seed_id: str, day: UTCDateTime, stream: Stream) -> None:
         """Keep a whole day, or the fact that it has no data."""

@@ -106,7 +106,7 @@ class Search:
                 continue
             pointed = ((self.pointed > first - REACH * t.rate) & (self.pointed < last + REACH * t.rate)).any()
             reason, reduction = verdict.judge(tiled, chain, self.min_significance / (2 if pointed else 1))
-            significance = max(tiled.significance([e]) for e in chain)
+            significance = tiled.significances(chain).max()
             if pointed and self.trust and significance > 4:
                 reason = verdict.GLITCH
             if onsets[0] < low + 1 or onsets[-1] + 0.7 * t.duration > high:
@@ -126,7 +126,7 @@ class Search:
         return rest.background(sample)
 
     def _list_rejected(self, tiled: TiledFit, chain: NDArray, start: int, reason: str, reduction: float) -> None:
-        significances = [tiled.significance([e]) for e in chain]
+        significances = tiled.significances(chain)
         e = chain[np.argmax(significances)]
         onset = start + tiled.fit.onsets[e] * self.template.rate
         step = tiled.amplitudes[e, 0]
@@ -190,7 +190,7 @@ def _prune(fit: Fit) -> TiledFit:
     """Drop the steps that time-varying noise explains as well, such as a quake's swings."""
     while True:
         tiled = TiledFit(fit)
-        significance = np.array([tiled.significance([e]) for e in range(len(fit.onsets))])
+        significance = tiled.significances(range(len(fit.onsets)))
         apart = np.abs(fit.onsets - fit.onsets[:, None]) + np.diag(np.full(len(significance), np.inf))
         margin = significance / np.where(apart.min(axis=1) < 4, 3.5, 5.5)  # close steps blur each other
         if len(margin) > 1:

@@ -4,6 +4,7 @@ A gust or a quake then counts only where and when it is loud, and a template tha
 merely resembles the data is discounted exactly where it misfits.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
@@ -54,9 +55,9 @@ class TiledFit:
         self._weight = np.ones(self.data.shape[1])
         for _ in range(_ROUNDS):
             self._estimate_noise()
-            self.gram, self.rhs = self.normal_equations(self.basis)
-            self.covariance = safe_inverse(self.gram)
-            self.amplitudes = (self.covariance @ self.rhs).reshape(fit.amplitudes.shape)
+            gram, rhs = self.normal_equations(self.basis)
+            self.covariance = safe_inverse(gram)
+            self.amplitudes = (self.covariance @ rhs).reshape(fit.amplitudes.shape)
             if len(fit.onsets) == 1 and self.significance([0]) < _HOPELESS:
                 break
 
@@ -107,6 +108,10 @@ class TiledFit:
         step = self.amplitudes[events, 0].sum(axis=0)
         blocks = self.covariance.reshape(e, 2, c, e, 2, c)[events, 0][:, :, events, 0]
         return float(np.sqrt(step @ np.linalg.solve(blocks.sum(axis=(0, 2)), step)))
+
+    def significances(self, events: Iterable[int]) -> NDArray:
+        """Give each of some events' own `significance`."""
+        return np.array([self.significance([e]) for e in events])
 
     def excess(self, tiles: NDArray) -> "Excess":
         """Compare some tiles with the background."""

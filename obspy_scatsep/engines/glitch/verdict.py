@@ -48,7 +48,7 @@ def judge(tiled: TiledFit, chain: NDArray, min_significance: float) -> Verdict:
     left, was = ((np.abs(x) ** 2 @ undifferenced).sum() for x in (residual, before))
     reduction = 1 - left / was
 
-    significances = [tiled.significance([e]) for e in chain]
+    significances = tiled.significances(chain)
     main = onsets[np.argmax(significances)]
     significance = max(*significances, tiled.significance(chain))
     excess = tiled.excess(residual)

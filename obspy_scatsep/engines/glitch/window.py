@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from ..bands import robust_mean
+from ..bands import robust_mean, taper
 from .template import Template
 
 NEIGHBOURS = 6  # windows on each side that tell the background
@@ -26,7 +26,7 @@ class Record:
         self.is_short = self.length < 4 * template.n  # then every window of the background holds any glitch
         self._covariances: dict[int, NDArray] = {}
         self._spectra: dict[int, NDArray] = {}
-        self._taper = _taper(template.n, template.n // 10)
+        self._taper = taper(template.n, template.n // 10)
 
     def flat_part(self, start: int) -> tuple[int, int]:
         """Give the samples of the window at `start` that its taper leaves as they are."""
@@ -42,10 +42,10 @@ class Record:
         """Give the (component, bin) spectrum of the differenced window that begins at `start`."""
         n = self.template.n
         low, high, edge = self._extent(start)
-        taper = self._taper if high - low == n else _taper(high - low, edge)
+        weights = self._taper if high - low == n else taper(high - low, edge)
         tapered = np.zeros((len(self.samples), n))
         changes = np.diff(self.samples[:, start + low - 1 : start + high])
-        tapered[:, low:high] = (changes - (changes @ taper)[:, None] / taper.sum()) * taper
+        tapered[:, low:high] = (changes - (changes @ weights)[:, None] / weights.sum()) * weights
         return fft.rfft(tapered)[:, : self.template.bands.size]
 
     def grid(self, low: int, high: int) -> range:
@@ -97,8 +97,3 @@ class Record:
         for start in [start for start in self._spectra if start < reached - (NEIGHBOURS + 2) * self.hop]:
             del self._spectra[start]
             self._covariances.pop(start, None)
-
-
-def _taper(n: int, edge: int) -> NDArray:
-    distance = np.minimum(np.arange(n), np.arange(n)[::-1]) + 0.5
-    return np.sin(np.pi / 2 * np.minimum(distance / edge, 1)) ** 2

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ..bands import taper
 from ..device import batch_size
 from ..lbfgs import minimise
 from ..snippets import nearest
@@ -47,8 +48,7 @@ def foreground_of_record(
     x = np.pad(x, ((0, 0), (pad, pad)), mode="reflect")
     length = x.shape[1]
     starts = np.linspace(0, length - window, -(-4 * (length - window) // (3 * window)) + 1).round().astype(int)
-    distance = np.minimum(np.arange(window), np.arange(window)[::-1]) + 0.5
-    fade = np.sin(np.pi / 2 * np.minimum(4 * distance / window, 1)) ** 2
+    fade = taper(window, window / 4)
     total, weight = np.zeros_like(x), np.zeros(length)
     choose = nearest(prior, count)
     size = batch_size(device, 250 * min(count, len(prior)) * len(x) * window)
